@@ -1,0 +1,1 @@
+"""Rule text and trees become a checked rule model, Experta rules and the fast evaluator."""

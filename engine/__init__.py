@@ -1,0 +1,1 @@
+"""Scan frames, merge the three sources, and explain."""

@@ -1,0 +1,1 @@
+"""The rule model, units, built-ins, the manifest and diagnostics."""

@@ -1,0 +1,3 @@
+from kbrun.cli.main import main
+
+main()

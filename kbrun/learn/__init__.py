@@ -1,0 +1,1 @@
+"""Trees and other detectors from labelled events."""

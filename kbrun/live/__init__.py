@@ -1,0 +1,1 @@
+"""Follow or serve a PMU stream."""

@@ -1,0 +1,1 @@
+"""Simulate, label and score events."""

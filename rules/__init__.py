@@ -1,0 +1,1 @@
+"""The shipped knowledge bases and relay schemes."""
