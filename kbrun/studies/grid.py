@@ -105,7 +105,8 @@ class Grid:
         key = frozenset(already_open)
         if key not in self._openable:
             links = [(it.start, it.end) for it in self.branches if it.name not in key]
-            bridges = [set(ends) for ends in nx.bridges(nx.MultiGraph(links))]
+            graph: nx.MultiGraph[int] = nx.MultiGraph(links)
+            bridges = [set(ends) for ends in nx.bridges(graph)]
             self._openable[key] = [
                 name
                 for name, line in self.lines.items()

@@ -11,6 +11,7 @@ pytest.importorskip("tops")
 
 from kbrun.studies import dynamics, simulation
 from kbrun.studies.study import read_study
+from kbrun.studies.workers import parallel_map
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:tops")
 
@@ -77,7 +78,9 @@ def test_a_cluster_gives_the_same_events(simulate, tmp_path, batches_of_two):
     settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, scheduler_port=0, **settings) as cluster:
         assert simulate(SMALL, "--cluster", cluster.scheduler_address).status == 0
-        assert cluster.scheduler.n_tasks > 0
+        assert cluster.scheduler.n_tasks == 2
+        ordered = parallel_map(str, range(30), cluster=cluster.scheduler_address)
+        assert list(ordered) == [str(number) for number in range(30)]
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
 
 
