@@ -1,0 +1,211 @@
+"""Checked expressions → Python expressions, for one element at a time.
+
+Only numbers and made-up names reach the code. Users' words never do: their text constants
+are handed over as values.
+"""
+
+import math
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial
+from types import CodeType
+from typing import Any
+
+from kbrun.kb.builtins import MAX_DURATION, VOCABULARY, Builtin, lookup
+from kbrun.kb.diagnostics import InputError, did_you_mean
+from kbrun.kb.memory import Memory
+from kbrun.kb.model import (
+    COMPARISONS,
+    Call,
+    Definition,
+    Elements,
+    Expression,
+    Literal,
+    Name,
+    Type,
+    Value,
+)
+
+_OPPOSITE = {
+    "<": "{0} >= {1}",
+    "<=": "{0} > {1}",
+    ">": "{0} <= {1}",
+    ">=": "{0} < {1}",
+    "==": "({0} < {1} or {0} > {1})",
+}
+_VARIABLE = re.compile(r"v\d+")
+
+
+def unknown_of(type_: Type) -> Value:
+    return math.nan if type_.kind in ("number", "phasor") else None
+
+
+def is_comparison(node: Expression) -> bool:
+    """Whether it compares two numbers."""
+    return (
+        isinstance(node, Call)
+        and node.function in COMPARISONS
+        and node.arguments[0].type.kind == "number"
+    )
+
+
+def _is_logic(node: Expression) -> bool:
+    return is_comparison(node) or (isinstance(node, Call) and node.function in ("and", "or", "not"))
+
+
+def compiled(code: str, mode: str) -> CodeType:
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # for `1.0 is None`
+        program: CodeType = compile(code, "<rules>", mode)
+    return program
+
+
+def variables_in(code: str) -> list[str]:
+    return list(dict.fromkeys(_VARIABLE.findall(code)))
+
+
+class SignalWriter:
+    """Collects the lines that compute signals. The same expression is computed only once."""
+
+    def __init__(self, elements: Elements) -> None:
+        self.elements = elements
+        self.lines: list[str] = []
+        self.namespace: dict[str, Any] = {"__builtins__": {"TypeError": TypeError}, **VOCABULARY}
+        self.memories: list[Callable[[], Memory]] = []
+        self.memory_of: dict[str, int] = {}  # variable: its place in `memories`
+        self._named: dict[tuple[str, str | None], str] = {}
+        self._variables: dict[object, str] = {}
+        self._constants: dict[str, Value] = {}
+
+    def declare(self, name: str, element: str | None) -> str:
+        """The variable of an input."""
+        self._named[name, element] = self._new_variable((name, element))
+        return self._named[name, element]
+
+    def define(self, definition: Definition, element: str | None) -> None:
+        self._named[definition.name, element] = self.atom(definition.expression, element)
+
+    def fix(self, name: str, element: str | None, value: Value) -> None:
+        self._named[name, element] = self.constant(value)
+
+    def constant(self, value: Value) -> str:
+        if isinstance(value, str | complex):
+            code = self.share(value)
+        else:
+            code = f"({value!r})" if repr(value).startswith("-") else repr(value)
+        self._constants[code] = value
+        return code
+
+    def share(self, value: object) -> str:
+        """A name by which the code can reach a Python object."""
+        key = ("shared", repr(value))
+        if key not in self._variables:
+            self._variables[key] = f"c{len(self._variables)}"
+            self.namespace[self._variables[key]] = value
+        return self._variables[key]
+
+    def atom(self, node: Expression, element: str | None) -> str:
+        """A variable or constant that holds the expression's value."""
+        return self.kept(self.value(node, element))
+
+    def kept(self, code: str) -> str:
+        if code in self._constants or _VARIABLE.fullmatch(code):
+            return code
+        if code not in self._variables:
+            self.lines.append(f"{self._new_variable(code)} = {code}")
+        return self._variables[code]
+
+    def value(self, node: Expression, element: str | None) -> str:
+        if isinstance(node, Literal):
+            return self.constant(unknown_of(node.type) if node.value is None else node.value)
+        if isinstance(node, Name):
+            return self._name(node, element)
+        if _is_logic(node):
+            true, false = self.test(node, element), self.test(node, element, False)
+            code = f"(True if {true} else False if {false} else None)"
+            return self._folded(code, node) if node.type.constant else code
+        return self._call(node, lookup(node.function), element)
+
+    def test(self, node: Expression, element: str | None, wanted: bool = True) -> str:
+        """Code for "is it true?" or "is it false?". For unknown, both answer no."""
+        if not isinstance(node, Call) or not _is_logic(node):
+            return self.atom(node, element) + ("" if wanted else " is False")
+        if node.function == "not":
+            return self.test(node.arguments[0], element, not wanted)
+        if node.function in ("and", "or"):
+            joint = " and " if (node.function == "and") == wanted else " or "
+            return f"({joint.join(self.test(part, element, wanted) for part in node.arguments)})"
+        left, right = (self.atom(side, element) for side in node.arguments)
+        operator = node.function
+        if operator == "!=":
+            operator, wanted = "==", not wanted
+        return f"{left} {operator} {right}" if wanted else _OPPOSITE[operator].format(left, right)
+
+    def seconds(self, node: Expression, element: str | None) -> float:
+        value = self._constants[self.value(node, element)]
+        if not isinstance(value, float) or not 0 <= value <= MAX_DURATION:
+            message = f"this time is {value} s, outside the range 0 to {MAX_DURATION:g} s"
+            raise InputError(message, node.span)
+        return value
+
+    def remember(self, memory: Callable[[], Memory]) -> int:
+        """A new memory's number. The code steps memory 7 by calling `m7`."""
+        self.memories.append(memory)
+        return len(self.memories) - 1
+
+    def _new_variable(self, key: object) -> str:
+        self._variables[key] = f"v{len(self._variables)}"
+        return self._variables[key]
+
+    def _name(self, node: Name, element: str | None) -> str:
+        key = (node.name, node.element or (element if node.type.per else None))
+        if key not in self._named:
+            names = [name for names in self.elements.values() for name in names]
+            hint = did_you_mean(str(node.element), names, cutoff=0)
+            raise InputError(
+                f"there is no element '{node.element}' with '{node.name}'", node.span, hint
+            )
+        return self._named[key]
+
+    def _folded(self, code: str, node: Expression) -> str:
+        try:
+            return self.constant(eval(compiled(code, "eval"), self.namespace))
+        except (ArithmeticError, ValueError):
+            raise InputError("this is too large to compute", node.span) from None
+
+    def _call(self, call: Call, builtin: Builtin, element: str | None) -> str:
+        if builtin.remembers:
+            return self._remembering(call, builtin, element)
+        if builtin.across:
+            kind = next(one.type.per for one in call.arguments if one.type.per)
+            parts = [
+                f"({''.join(self.value(one, name) + ', ' for name in self.elements[kind])})"
+                for one in call.arguments
+            ]
+        else:
+            parts = [self.value(one, element) for one in call.arguments]
+        if isinstance(builtin.how, str):
+            how = builtin.how
+            if call.function == "/" and self._constants.get(parts[1]):
+                how = "{0} / {1}"
+            parts = [self.kept(p) if how.count(f"{{{i}}}") > 1 else p for i, p in enumerate(parts)]
+            code = f"({how.format(*parts, unknown=unknown_of(call.type))})"
+        else:
+            code = f"{self.share(builtin.how)}({', '.join(parts)})"
+        if call.type.constant:
+            return self._folded(code, call)
+        return self.kept(code) if builtin.across else code
+
+    def _remembering(self, call: Call, builtin: Builtin, element: str | None) -> str:
+        pairs = list(zip(call.arguments, builtin.signature, strict=True))
+        options: list[Value] = [self.seconds(one, element) for one, p in pairs if p.duration]
+        options += [unknown_of(call.type)] * builtin.takes_unknown
+        signals = "".join(f", {self.value(one, element)}" for one, p in pairs if not p.duration)
+        key = (call.function, repr(options), signals)
+        if key not in self._variables:
+            assert callable(builtin.how)
+            number = self.remember(partial(builtin.how, *options))
+            variable = self._new_variable(key)
+            self.memory_of[variable] = number
+            self.lines.append(f"{variable} = m{number}(time{signals})")
+        return self._variables[key]

@@ -1,0 +1,181 @@
+"""Step through frames, live or recorded, and keep the outputs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf, isfinite
+from typing import Any
+
+from kbrun.compiler.branches import NO_RULE
+from kbrun.compiler.network import Network
+from kbrun.compiler.program import IN_FAULT, Program, Row, Votes
+from kbrun.engine.merge import Ballot, Verdict, merge, remembered_merge
+from kbrun.engine.moment import Moment
+from kbrun.engine.result import Change, Gap, Output, State
+from kbrun.kb.diagnostics import InputError
+from kbrun.kb.model import NONE, OSB, OST, OUTPUTS, UNAVAILABLE, Rule
+
+LONGEST_INTERVAL = 0.101  # seconds; frames further apart have a gap between them
+LONGEST_GAP = 0.25  # seconds; a longer one could hide a slip
+
+
+class Scanner:
+    """Runs one program over rows whose values stand in the order of `program.columns`."""
+
+    def __init__(self, program: Program, watch: Callable[[Row], object] | None = None) -> None:
+        self.program = program
+        self.time = -inf
+        self.state = State(UNAVAILABLE, unavailable=tuple(program.targets))
+        self.changes: list[Change] = []
+        self.outputs: list[Output] = []
+        self.gaps: list[Gap] = []
+        self._networks = [Network(group) for group in program.groups]
+        self._scan, self._memories = program.start(self._consult, watch)
+        self._send = self._scan.send
+        self._votes: dict[str, Any] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        self._known: dict[tuple[Any, ...], Verdict] = {}
+        self._raised: dict[tuple[str, str], tuple[int, Rule]] = {}  # its place in `outputs`
+        self._blind: dict[str, int] = {}  # its place in `gaps`
+        self._starting: set[str] = set()
+        self._moment: Moment | None = None
+
+    def advance(self, time: float, row: Row) -> State:
+        if not 0 < time - self.time <= LONGEST_INTERVAL:
+            self._leap_to(time)
+        self.time = time
+        try:
+            votes = self._send((time, row))
+        except (ArithmeticError, ValueError) as error:
+            raise InputError(f"at {time:g} s a signal is too large to compute: {error}") from None
+        if votes is not None:
+            self._count(votes)
+        elif self._networks:
+            self._count(tuple(self._votes.values()))
+        return self.state
+
+    def moment(self) -> Moment:
+        """The latest frame, for questions and traces."""
+        if self._moment is None or self._moment.time != self.time:
+            self._moment = Moment(
+                self.time,
+                self.program,
+                {element: Votes(*votes) for element, votes in self._votes.items()},
+                dict(self._verdicts),
+                dict(self._scan.gi_frame.f_locals),  # type: ignore[attr-defined]
+                self._memories,
+                [memory.mark for memory in self._memories],
+            )
+        return self._moment
+
+    def raised_by(self, output: str, element: str) -> Rule | None:
+        raised = self._raised.get((output, element))
+        return raised[1] if raised else None
+
+    def conclusion(self) -> tuple[str, tuple[Gap, ...]]:
+        """The decision on all frames so far, and the gaps that bear on it."""
+        gaps = [g for g in self.gaps if g.end is None or g.end - g.start > LONGEST_GAP]
+        if not self._votes:
+            gaps = [Gap(name, 0.0, None, "there are no frames") for name in self.program.targets]
+        elif not self.outputs:
+            gaps += [
+                Gap(element, self.time, None, "the record ends while a fault is on")
+                for element, votes in self._votes.items()
+                if IN_FAULT in votes
+            ]
+        in_doubt = {gap.element for gap in gaps}
+        if any(output.output == OST for output in self.outputs):
+            return OST, tuple(gaps)
+        if any(output.element not in in_doubt for output in self.outputs):
+            return OSB, tuple(gaps)
+        return UNAVAILABLE if gaps else NONE, tuple(gaps)
+
+    def reset_outputs(self) -> None:
+        """Release latched trips and forget the event. Timers and signals run on."""
+        for kept in (self.changes, self.outputs, self.gaps, self._raised, self._blind):
+            kept.clear()
+        self._verdicts.clear()
+        if self._votes:
+            self._count(tuple(self._votes.values()))
+
+    def _consult(self, group: int, truths: tuple[bool | None, ...]) -> int:
+        return self._networks[group].first_to_fire(truths)
+
+    def _leap_to(self, time: float) -> None:
+        if not isfinite(time) or time <= self.time:
+            raise InputError(f"time must rise, but {time} s follows {self.time} s")
+        if self._votes:  # an empty frame, so that no timer or rate runs across the gap
+            empty = min(self.time + LONGEST_INTERVAL - 1e-4, (self.time + time) / 2 + 0.04)
+            self.advance(empty, [None] * len(self.program.columns))
+
+    def _verdict(self, votes: tuple[Any, ...]) -> Verdict:
+        rules = self.program.base.rules
+        priorities = (0 if number == NO_RULE else rules[number].priority for number in votes[:4])
+        ballot = Ballot._make((*priorities, *votes[4:]))
+        if self._networks:
+            return merge(ballot)
+        self._known[votes] = remembered_merge(ballot)
+        return self._known[votes]
+
+    def _count(self, all_votes: tuple[tuple[Any, ...], ...]) -> None:
+        first_frame, moved = not self._votes, []
+        for element, votes in zip(self.program.targets, all_votes, strict=True):
+            verdict = self._known.get(votes) or self._verdict(votes)
+            before = self._verdicts.get(element)
+            self._votes[element], self._verdicts[element] = votes, verdict
+            if before is None or verdict.lamps != before.lamps:
+                moved.append(element)
+        if not moved:
+            return
+        self._moment = None
+        for element in moved:
+            self._update_outputs(element)
+            self._update_gaps(element, first_frame)
+        targets = self.program.targets
+        ost, osb = (tuple(e for e in targets if (output, e) in self._raised) for output in OUTPUTS)
+        blind = tuple(element for element in targets if element in self._blind)
+        decision = OST if ost else OSB if osb else UNAVAILABLE if blind else NONE
+        self.state = State(decision, ost, osb, blind)
+
+    def _update_outputs(self, element: str) -> None:
+        for output in (OSB, OST):
+            cause, key = self._verdicts[element].outputs.get(output), (output, element)
+            if cause and key not in self._raised:
+                rule = self.moment().rule_behind(cause, element)
+                self._raised[key] = (len(self.outputs), rule)
+                self.outputs.append(
+                    Output(output, element, self.time, None, cause.source, rule.name)
+                )
+            elif not cause and key in self._raised and output == OSB:  # OST latches
+                place, rule = self._raised.pop(key)
+                self.outputs[place] = replace(self.outputs[place], off=self.time)
+            else:
+                continue
+            self.changes.append(
+                Change(self.time, output, element, bool(cause), rule, self.moment())
+            )
+
+    def _update_gaps(self, element: str, first_frame: bool) -> None:
+        blind, votes = self._verdicts[element].blind, Votes(*self._votes[element])
+        if blind and element not in self._blind:
+            self._blind[element] = len(self.gaps)
+            self.gaps.append(Gap(element, self.time, None, self._why_blind(element)))
+            if first_frame and votes.operator_has_data and votes.trip_veto != NO_RULE:
+                self._starting.add(element)
+        elif not blind and element in self._blind:
+            place = self._blind.pop(element)
+            # A veto that holds from the first frame and then lifts, as when a dead line is
+            # switched on, hid nothing: the inputs were there.
+            end = self.gaps[place].start if element in self._starting else self.time
+            self.gaps[place] = replace(self.gaps[place], end=end)
+            self._starting.discard(element)
+
+    def _why_blind(self, element: str) -> str:
+        moment = self.moment()
+        missing = self.program.unknown_channels(moment.variables)
+        own = [name for name in missing if name.startswith(f"{element}.")] or missing
+        if own:
+            others = f" and {len(own) - 1} more" if len(own) > 1 else ""
+            return f"no usable data in {own[0]}{others}"
+        if veto := moment.veto(OST, element):
+            return f"veto {veto.name}" + (f" ({veto.description})" if veto.description else "")
+        return moment.verdicts[element].reasons[-1]

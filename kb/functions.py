@@ -1,0 +1,53 @@
+"""Built-ins without memory that are too long for a line of the table."""
+
+from math import nan
+
+from kbrun.kb.memory import Truth
+
+Numbers = tuple[float, ...]
+
+
+def total(values: Numbers) -> float:
+    # Not `sum`, whose rounding differs between Python versions.
+    result = 0.0
+    for value in values:
+        result += value
+    return result
+
+
+def mean(values: Numbers) -> float:
+    return total(values) / len(values)
+
+
+def highest(values: Numbers) -> float:
+    return max(values) if (check := sum(values)) == check else nan
+
+
+def lowest(values: Numbers) -> float:
+    return min(values) if (check := sum(values)) == check else nan
+
+
+def at_highest(values: Numbers, of: Numbers) -> float:
+    top = highest(of)
+    return values[of.index(top)] if top == top else nan
+
+
+def any_element(truths: tuple[Truth, ...]) -> Truth:
+    return True if True in truths else None if None in truths else False
+
+
+def all_elements(truths: tuple[Truth, ...]) -> Truth:
+    return False if False in truths else None if None in truths else True
+
+
+def mho(impedance: complex, ahead: complex, behind: complex) -> Truth:
+    """Inside the circle whose diameter runs from `-behind` to `ahead`."""
+    margin = abs(ahead + behind) / 2 - abs(impedance - (ahead - behind) / 2)
+    return margin >= 0 if margin == margin else None
+
+
+def quad(impedance: complex, left: float, right: float, ahead: float, behind: float) -> Truth:
+    check = impedance + left + right + ahead + behind
+    if check != check:
+        return None
+    return bool(-left <= impedance.real <= right and -behind <= impedance.imag <= ahead)

@@ -1,0 +1,92 @@
+"""`kbrun run`."""
+
+import json
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kbrun.cli import options
+from kbrun.kb.diagnostics import InputError
+
+
+def command(
+    events: Annotated[
+        list[Path], typer.Argument(help="Event tables, COMTRADE records or folders.")
+    ],
+    kb: options.Kb,
+    map: options.Map = None,
+    as_json: options.Json = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Give every trace, in full.")] = False,
+    settings: options.Set = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write signals and outputs as .csv or .cfg (COMTRADE)."),
+    ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="The files are records of one event.")
+    ] = False,
+    engine: options.Engine = "fast",
+    encoding: options.Encoding = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
+    nominal: options.Nominal = None,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Replay recorded events, decide each, and say why."""
+    from kbrun.engine.knowledge import load
+    from kbrun.records.reader import read
+    from kbrun.studies.replay import decided, event_files, for_each_event
+
+    knowledge = load(kb, options.settings_from(settings))
+    paths = event_files(events)
+    reader = partial(
+        read, map=map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
+    )
+    if len(paths) > 1 and not together:
+        if output:
+            raise InputError("--output takes one event", help="give one file, or add --together")
+        work = partial(decided, knowledge, reader, engine, trace)
+        _show_many(for_each_event(work, paths, jobs, cluster), knowledge.name, as_json)
+        return
+    try:
+        record = reader(paths)
+        result = knowledge.run(record, engine)
+    except InputError as error:
+        if as_json:
+            print(json.dumps({"event": str(paths[0]), "error": str(error)}))
+        raise
+    if as_json:
+        print(json.dumps(result.as_dict(trace) | {"event": str(paths[0])}))
+    else:
+        from kbrun.report.decisions import show_event
+        from kbrun.report.terminal import console
+
+        show_event(console(), result, record, knowledge.name, trace)
+    if output:
+        from kbrun.report.overlay import write_overlay
+
+        write_overlay(knowledge, record, result, output)
+
+
+def _show_many(results: Iterable[dict[str, Any]], kb_name: str, as_json: bool) -> None:
+    kept, failed = [], False
+    for result in results:
+        if "error" in result:
+            failed = True
+            print(f"error: {result['error']}", file=sys.stderr)
+        if as_json:
+            print(json.dumps(result))
+        else:
+            kept.append(result)
+    if not as_json:
+        from kbrun.report.decisions import show_events
+        from kbrun.report.terminal import console
+
+        show_events(console(), kept, kb_name)
+    if failed:
+        raise typer.Exit(2)

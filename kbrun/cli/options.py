@@ -1,0 +1,38 @@
+"""Options that several commands share, so that they read the same everywhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbrun.kb.diagnostics import InputError
+
+Kb = Annotated[
+    str,
+    typer.Option("--kb", metavar="KB", help="ieee39, smib, line, …, a folder, or a rule file."),
+]
+Map = Annotated[Path | None, typer.Option("--map", metavar="FILE", help="A channel map.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help='Try a setting: "limit=120 deg".'),
+]
+Engine = Annotated[
+    str, typer.Option(metavar="fast|experta", help="'experta' puts every frame to Experta.")
+]
+Encoding = Annotated[str | None, typer.Option(help="The record's code page, such as cp1251.")]
+Rate = Annotated[str | None, typer.Option(help="Frames per second, where a table lost them.")]
+Frequency = Annotated[str | None, typer.Option(help='The nominal frequency: "50 Hz".')]
+Nominal = Annotated[str | None, typer.Option(help='The line-to-line voltage: "110 kV".')]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")]
+
+
+def settings_from(assignments: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"'{assignment}' has no value", "--set", 'write "NAME=120 deg"')
+        settings[name.strip()] = value.strip()
+    return settings

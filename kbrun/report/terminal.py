@@ -1,0 +1,27 @@
+"""The console, and the colours that all terminal views share."""
+
+import unicodedata
+
+from rich.console import Console
+from rich.text import Text
+
+from kbrun.kb.model import IDSS, NONE, OPERATOR, OSB, OST, SELF, UNAVAILABLE
+
+DECISION_STYLES = {
+    OST: "bold red",
+    OSB: "bold yellow",
+    NONE: "bold green",
+    UNAVAILABLE: "bold magenta",
+}
+SOURCE_NAMES = {OPERATOR: "operator rules", SELF: "self-induced tree", IDSS: "IDSS replica"}
+
+
+def console(stderr: bool = False) -> Console:
+    """Markup is off, so that users' names and descriptions stay text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def plain(words: str, style: str = "") -> Text:
+    """Users' words, without the control characters that could drive a terminal."""
+    safe = (c if c == "\n" or unicodedata.category(c) != "Cc" else "\ufffd" for c in words)
+    return Text("".join(safe), style)
