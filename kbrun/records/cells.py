@@ -1,0 +1,106 @@
+"""What a table's cell holds: a number, a word, or nothing."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kbrun.kb.diagnostics import InputError
+from kbrun.records.clock import DATE, parse_stamp
+from kbrun.records.record import Floats
+
+BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "<na>", "nat"}
+NOT_A_NUMBER = BLANKS | {"none", "nil", "-", "--", "---", "—", "–", "?", ".", "missing", "bad"}
+TRUTH = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
+_ERROR_VALUE = re.compile(r"#[\w/]+[!?]|#nv|[-+]?(1\.#\w+|nan\(\w+\)|[qs]nan)|\*{3,}")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark} '’\xa0\u202f]\d{{3}})+(?:[{decimal}]\d*)?")
+    for mark, decimal in (",.", ".,")
+}
+_FRACTION = {mark: re.compile(rf"[-+]?[\d., ]*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ",."}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def decimal_mark(cells: Iterable[str], usual: str) -> str:
+    """ "." or ",", by the cells that can be read only one way, and else `usual`."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        for mark in votes:
+            if _FRACTION[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell):
+                votes[mark] += 1
+    return max(votes, key=lambda mark: (votes[mark], mark == usual))
+
+
+def number(cell: str, decimal: str = ".") -> float | None:
+    """The cell's number, NaN for the ways of saying that there is none, or None for a word."""
+    text = cell.strip().lower().replace("−", "-")
+    if text in NOT_A_NUMBER or _ERROR_VALUE.fullmatch(text):
+        return math.nan
+    if _GROUPED["," if decimal == "." else "."].fullmatch(text):
+        text = re.sub(rf"[^-\d{decimal}]", "", text)
+    try:
+        if text.startswith("0x"):
+            return float(int(text, 16))
+        return None if "_" in text else float(text.replace(decimal, "."))
+    except (ValueError, OverflowError):
+        return TRUTH.get(text)
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell is a number, date or time, as no heading is."""
+    if not any(map(str.isdigit, cell[:12])):
+        return cell.lower() in TRUTH
+    if number(cell) is not None or number(cell, ",") is not None:
+        return True
+    return bool(parse_stamp(cell) or DATE.fullmatch(cell))
+
+
+def column_values(cells: Sequence[str], decimal: str) -> NDArray[Any]:
+    """Numbers if every cell is one or is blank, and else words."""
+    joined = "".join(cells)
+    if "_" not in joined and not (decimal == "," and "." in joined):
+        plain = [cell.replace(",", ".") for cell in cells] if decimal == "," else cells
+        try:
+            return np.array([cell or "nan" for cell in plain], dtype=np.float64)
+        except ValueError:
+            pass
+    numbers = []
+    for cell in cells:
+        if (value := number(cell, decimal)) is None:
+            return words(cells)
+        numbers.append(value)
+    return np.array(numbers, dtype=np.float64)
+
+
+def words(cells: Iterable[str]) -> NDArray[Any]:
+    stripped = (as_typed(cell.strip()) for cell in cells)
+    return np.array([None if cell.lower() in BLANKS else cell for cell in stripped], dtype=object)
+
+
+def as_typed(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
+
+
+def numbers_among_words(cells: NDArray[Any], name: str, where: str) -> Floats:
+    """A measured column in which words such as "Comm Fail" stand for missing values."""
+    decimal = decimal_mark(filter(None, cells[:1000]), ".")
+    numbers = np.full(len(cells), np.nan)
+    switch = {"yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+    first_word = None
+    for row, cell in enumerate(cells):
+        value = switch.get(cell.lower(), number(cell, decimal)) if cell else math.nan
+        if value is not None:
+            numbers[row] = value
+        elif any(map(str.isdigit, cell)):
+            message = f"'{name}' holds '{cell[:40]}' in data row {row + 1}, which is not a number"
+            raise InputError(message, where)
+        else:
+            first_word = first_word or cell
+    if first_word and np.isnan(numbers).all():
+        raise InputError(f"'{name}' holds words such as '{first_word[:40]}', not numbers", where)
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
