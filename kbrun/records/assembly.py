@@ -77,9 +77,7 @@ def _obvious_elements(
         found, file = draft(recording), recording.path.name
         if not found.is_obvious:
             if found.elements:
-                hint = (
-                    f"{file} has several sets of voltages or currents and needs a map: {DRAFT_ONE}"
-                )
+                hint = f"{file} has several circuits and needs a map: {DRAFT_ONE}"
                 notes.append(hint)
             continue
         ((name, table),) = found.elements.items()

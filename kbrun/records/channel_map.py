@@ -27,8 +27,8 @@ def positive_quantity(value: object, unit: str) -> float:
     text = str(value).strip()
     if unit == "Hz" and text[-1:].isdigit():
         text += " Hz"
-    if (size := quantity_in(text, unit)) <= 0:
-        raise InputError(f"'{value}' must be above zero")
+    if not 1e-6 <= (size := quantity_in(text, unit)) <= 1e9:
+        raise InputError(f"'{value}' must be above zero, and of a plausible size")
     return size
 
 

@@ -1,8 +1,9 @@
 """Find a recording's sets of voltages and currents, and draft a map from them."""
 
+import json
 import math
-import os
 import re
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,6 @@ def draft(recording: Recording) -> Draft:
 
 def draft_text(recording: Recording) -> str:
     """A map to check and complete, or "" where no voltages and currents were found."""
-    import json
 
     def toml(value: Any) -> str:
         if isinstance(value, list):
@@ -119,8 +119,8 @@ def _triples(candidates: list[tuple[Any, Column]]) -> list[PhaseSet]:
 def _order(labels: list[str]) -> list[int] | None:
     """Where A, B and C are among three labels that differ by their phase alone."""
     labels = [re.sub(r"^\w?\d+-(?=\D)", "", label.casefold()) for label in labels]  # "F1-IA"
-    start = len(os.path.commonprefix(labels))
-    end = len(os.path.commonprefix([label[start:][::-1] for label in labels]))
+    start = _common_start(labels)
+    end = _common_start([label[start:][::-1] for label in labels])
     letters = [label[start : len(label) - end] for label in labels]
     for names in PHASE_NAMES:
         if sorted(letters) == sorted(names):
@@ -128,14 +128,18 @@ def _order(labels: list[str]) -> list[int] | None:
     return None
 
 
+def _common_start(texts: list[str]) -> int:
+    alike = [len(set(letters)) == 1 for letters in zip(*texts, strict=False)]
+    return [*alike, False].index(False)
+
+
 def _likeness(voltage: Column, current: Column) -> tuple[int, int]:
     """How much of their circuits, and then of their names, the two share."""
-    from difflib import SequenceMatcher
 
     def shared(one: str, other: str) -> int:
         return SequenceMatcher(None, one[:80], other[:80]).find_longest_match().size
 
-    prefix = len(os.path.commonprefix([voltage.circuit, current.circuit]))
+    prefix = _common_start([voltage.circuit, current.circuit])
     return prefix, shared(voltage.name, current.name)
 
 

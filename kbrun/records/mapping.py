@@ -34,7 +34,7 @@ def map_channels(channel_map: ChannelMap, columns: Columns) -> dict[str, Channel
 
 
 def element_signals(name: str, element: Element, columns: Columns) -> dict[str, Channel]:
-    signals = {}
+    signals: dict[str, Channel] = {}
     if voltage := element.voltage or named_phasors(name, "v", columns):
         phases, unit = _phasors(voltage, "v", columns)
         phases = [phase * element.vt_ratio for phase in phases]

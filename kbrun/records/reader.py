@@ -118,7 +118,7 @@ def _with_map(
     if isinstance(given, str | PathLike):
         from kbrun.records.channel_map import load_map
 
-        channel_map = load_map(given)
+        channel_map = load_map(Path(given))
         folders.append(Path(given).parent)
     elif given is not None:
         channel_map = given

@@ -159,7 +159,7 @@ class _Body:
         return True
 
     def add_rows(self, rows: list[list[str]]) -> None:
-        kept = []
+        kept: list[list[str]] = []
         for line, row in enumerate(rows, self._line + 1):
             if self._is_data(row, line):
                 if len(row) != self._width:

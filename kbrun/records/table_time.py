@@ -46,7 +46,7 @@ def timed(table: Table, path: Path, time_name: str | None, rate: float | None) -
     rows, notes = _in_order(axis.time, name)
     time, start = _unrounded(_with_fractions(axis.time[rows], rate, name)), axis.start
     if start is not None:
-        time, start = np.round(time - time[0], 9), start + timedelta(seconds=time[0])
+        time, start = np.round(time - time[0], 9), start + timedelta(seconds=float(time[0]))
     if table.short_rows:
         notes.append(
             f"{len(table.short_rows)} row(s) have too few cells and count as unknown, "
