@@ -11,6 +11,10 @@ Kb = Annotated[
     str,
     typer.Option("--kb", metavar="KB", help="ieee39, smib, line, …, a folder, or a rule file."),
 ]
+Targets = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE|KB...", help="Rule files, knowledge bases, or folders of them."),
+]
 Map = Annotated[Path | None, typer.Option("--map", metavar="FILE", help="A channel map.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Set = Annotated[

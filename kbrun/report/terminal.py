@@ -25,3 +25,7 @@ def plain(words: str, style: str = "") -> Text:
     """Users' words, without the control characters that could drive a terminal."""
     safe = (c if c == "\n" or unicodedata.category(c) != "Cc" else "\ufffd" for c in words)
     return Text("".join(safe), style)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
