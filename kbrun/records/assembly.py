@@ -90,7 +90,7 @@ def _obvious_elements(
             notes.append(f"{file}: the nominal voltage, {table['nominal']}, is the VT's rating")
         elif name in found.measured:
             hint = (
-                f"{file} does not state its nominal voltage (it shows {found.measured[name]:.4g} kV "
+                f"{file} states no nominal voltage (it shows {found.measured[name]:.4g} kV "
                 "line to line): give it with --nominal"
             )
             notes.append(hint)

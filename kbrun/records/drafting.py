@@ -4,10 +4,13 @@ import json
 import math
 import re
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kbrun.kb.diagnostics import InputError
+from kbrun.kb.files import write_text
 from kbrun.kb.units import parse_unit
 from kbrun.records.columns import distinctly_named
 from kbrun.records.phasors import LONGEST_STEP
@@ -45,39 +48,46 @@ def draft(recording: Recording) -> Draft:
         if level := _measured_kilovolts(voltage):
             measured[name] = level
             if rated := _rated_kilovolts(voltage.first, level):
-                elements[name] = {"nominal": f"{rated:.4g} kV", **elements[name]}
+                elements[name] = {"nominal": f"{float(f'{rated:.3g}'):g} kV", **elements[name]}
     return Draft(elements, measured, len(voltages) == len(currents) == 1)
 
 
 def draft_text(recording: Recording) -> str:
-    """A map to check and complete, or "" where no voltages and currents were found."""
-
-    def toml(value: Any) -> str:
-        if isinstance(value, list):
-            return f"[{', '.join(map(toml, value))}]"
-        if isinstance(value, dict):
-            return f"{{ {', '.join(f'{key} = {toml(name)}' for key, name in value.items())} }}"
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
+    """A map to check and complete, or "" where none is needed or none can be drafted."""
     found = draft(recording)
-    lines = [
-        "# A draft. Check that each current has the right voltage, and delete what is not needed."
-    ]
-    if recording.frequency is None and "text" in recording.format:
-        lines.append('# frequency = "50 Hz"  # waveforms need it')
+    if not found.elements or any(column.name.endswith(".v_angle") for column in recording.analog):
+        return ""
+    columns = distinctly_named(recording.analog)
+    lines = ["# A draft: check that each current has the right voltage, and delete the rest."]
     for name, element in found.elements.items():
-        lines += ["", f"[line.{name if name.isascii() else toml(name)}]"]
-        if circuit := distinctly_named(recording.analog).get(str(element["current"][0])):
-            lines[-1] += f"  # {toml(circuit.circuit)[1:-1]}" if circuit.circuit else ""
-        if "nominal" not in element:
-            seen = (
-                f"; the record shows {found.measured[name]:.4g} kV"
-                if name in found.measured
-                else ""
-            )
-            lines.append(f'# nominal = "… kV"  # line to line{seen}')
-        lines += [f"{key} = {toml(value)}" for key, value in element.items()]
-    return "\n".join(lines) + "\n" if found.elements else ""
+        first = element["current"][0]
+        if isinstance(first, str) and recording.frequency is None and len(lines) == 1:
+            lines.append('# frequency = "50 Hz"  # waveforms need it')
+        lines += ["", f"[line.{name if name.isascii() else _toml(name)}]"]
+        if isinstance(first, str) and columns[first].circuit:
+            lines[-1] += f"  # {_toml(columns[first].circuit)[1:-1]}"
+        if "nominal" not in element and name in found.measured:
+            shown = f"the record shows {found.measured[name]:.4g} kV"
+            lines.append(f'# nominal = "… kV"  # line to line; {shown}')
+        lines += [f"{key} = {_toml(value)}" for key, value in element.items()]
+    return "\n".join(lines) + "\n"
+
+
+def save_draft(recording: Recording, path: Path) -> None:
+    if path.exists():
+        raise InputError("exists already, and a draft would replace it", str(path))
+    if not (text := draft_text(recording)):
+        message = "it is an event table, or has no voltages and currents to draft a map from"
+        raise InputError(message, str(recording.path), "docs/maps.md shows how to write one")
+    write_text(path, text)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(name)}' for key, name in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _sets(recording: Recording, unit: str) -> list[PhaseSet]:
