@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kbrun.kb import functions, memory
+from kbrun.kb import functions, memory, tracking
 from kbrun.kb.model import NEGATIVE, SCALE, Kind, Value
-from kbrun.kb.units import DEGREE, PLAIN, SECOND, Unit
+from kbrun.kb.units import DEGREE, PLAIN, PU, SECOND, Unit
 
 MAX_DURATION = 3600.0  # seconds, for timers and windows
 
@@ -41,6 +41,8 @@ QUANTITY = Parameter(("number", "phasor"))
 ANYTHING = Parameter(("number", "phasor", "bool", "text"))
 TRUTH = Parameter(("bool",), PLAIN)
 ANGLE = Parameter(("number",), DEGREE)
+PER_UNIT = Parameter(("number",), PU)
+PER_UNIT_PHASOR = Parameter(("phasor",), PU)
 DURATION = Parameter(("number",), SECOND, duration=True)
 RESET = {"reset": TRUTH._replace(default=False)}
 OVER = {"over": DURATION}
@@ -139,7 +141,20 @@ BUILTINS: dict[str, Builtin] = {
     "maximum": Builtin((NUMBER,), memory.Maximum, options=OVER),
     "minimum": Builtin((NUMBER,), memory.Minimum, options=OVER),
     "median": Builtin((NUMBER,), memory.Median, options=OVER),
+    # Following a machine
+    "jump": Builtin((NUMBER,), tracking.Jump),
+    "coast": Builtin((NUMBER,), tracking.Coast, options=OVER),
+    "wild": Builtin((ANGLE,), tracking.Wild, "bool", options={"limit": ANGLE} | OVER),
+    "rotor_angle": Builtin(
+        (PER_UNIT_PHASOR,) * 2,
+        tracking.RotorAngle,
+        "number",
+        DEGREE,
+        dict.fromkeys(("xq", "xq_transient", "x_subtransient"), PER_UNIT)
+        | dict.fromkeys(("tq_transient", "tq_subtransient"), DURATION),
+    ),
     # Across elements
+    "widest_gap": Builtin((NUMBER,), functions.widest_gap, across=True),
     "total": Builtin((QUANTITY,), functions.total, across=True),
     "mean": Builtin((QUANTITY,), functions.mean, across=True),
     "highest": Builtin((NUMBER,), functions.highest, across=True),

@@ -1,6 +1,7 @@
 """Built-ins without memory that are too long for a line of the table."""
 
-from math import nan
+from math import isnan, nan
+from operator import sub
 
 from kbrun.kb.memory import Truth
 
@@ -20,16 +21,28 @@ def mean(values: Numbers) -> float:
 
 
 def highest(values: Numbers) -> float:
-    return max(values) if (check := sum(values)) == check else nan
+    return nan if isnan(sum(values)) else max(values)
 
 
 def lowest(values: Numbers) -> float:
-    return min(values) if (check := sum(values)) == check else nan
+    return nan if isnan(sum(values)) else min(values)
 
 
 def at_highest(values: Numbers, of: Numbers) -> float:
     top = highest(of)
     return values[of.index(top)] if top == top else nan
+
+
+def widest_gap(values: Numbers) -> float:
+    """The middle of the widest gap between neighbours."""
+    if isnan(sum(values)):
+        return nan
+    ordered = sorted(values)
+    gaps = [*map(sub, ordered[1:], ordered)]
+    if not gaps:
+        return ordered[0]
+    widest = max(gaps)
+    return ordered[gaps.index(widest)] + widest / 2
 
 
 def any_element(truths: tuple[Truth, ...]) -> Truth:

@@ -1,0 +1,115 @@
+"""Built-ins that follow a machine through a swing, from PMU frames that may be lost or wrong."""
+
+from cmath import phase, rect
+from math import asin, degrees, exp, inf, nan, pi
+
+from kbrun.kb.memory import TOLERANCE, Memory, Truth
+
+
+class Jump(Memory):
+    """The change since the last known frame, less what the trend before it explains."""
+
+    def __init__(self) -> None:
+        self.time, self.value, self.slope = nan, nan, 0.0
+
+    def step(self, time: float, value: float) -> float:
+        if value != value:
+            return nan
+        change, interval = value - self.value, time - self.time
+        self.time, self.value = time, value
+        if change != change:
+            return 0.0
+        expected, self.slope = self.slope * interval, change / interval
+        if expected * change <= 0:
+            return change
+        return change - expected if abs(change) > abs(expected) else 0.0
+
+
+class Coast(Memory):
+    """Carries a signal on along its last slope through unknown frames."""
+
+    def __init__(self, over: float) -> None:
+        self.over = over + TOLERANCE
+        self.time, self.value = -inf, nan
+        self.earlier_time, self.earlier_value = -inf, 0.0
+
+    def step(self, time: float, value: float) -> float:
+        if value == value:
+            self.earlier_time, self.earlier_value = self.time, self.value
+            self.time, self.value = time, value
+            return value
+        if time - self.time > self.over:
+            return nan
+        slope = (self.value - self.earlier_value) / (self.time - self.earlier_time)
+        return self.value + slope * (time - self.time) if slope == slope else self.value
+
+
+class Wild(Memory):
+    """Whether an angle lies off the course that its accepted frames set.
+
+    The limit widens while frames are refused, since the course grows less sure. After `over`
+    with none accepted, it takes the angle as it comes.
+    """
+
+    COURSE_LAG = 0.05  # seconds; so that one odd frame does not turn the course
+    WIDEST = 3  # times the limit
+
+    def __init__(self, over: float) -> None:
+        self.over = over
+        self.time, self.angle, self.speed = -inf, 0.0, 0.0
+        self.widening = 1
+
+    def step(self, time: float, angle: float, limit: float) -> Truth:
+        if angle != angle:
+            return None
+        interval = time - self.time
+        if interval > self.over:
+            self.speed = 0.0
+        else:
+            off_course = (angle - self.angle - self.speed * interval + 180) % 360 - 180
+            if abs(off_course) > limit * self.widening:
+                self.widening = min(self.widening + 1, self.WIDEST)
+                return True
+            self.speed += off_course / (interval if interval > self.COURSE_LAG else self.COURSE_LAG)
+        self.time, self.angle, self.widening = time, angle, 1
+        return False
+
+
+class RotorAngle(Memory):
+    """The angle of the q axis, unwrapped, from the voltage behind X″ and the current.
+
+    That voltage lags the q axis by its own d component, which the two q-axis rotor circuits
+    build from the q-axis current. No field voltage is needed. It starts from steady state.
+    """
+
+    LONGEST_GAP = 0.25  # seconds, after which the rotor circuits are no longer known
+
+    def __init__(self, tq_transient: float, tq_subtransient: float) -> None:
+        self.lags = max(tq_transient, TOLERANCE), max(tq_subtransient, TOLERANCE)
+        self.time, self.angle = -inf, 0.0
+        self.state = (0.0, 0.0, 0.0)  # E′d, E″d and Iq
+
+    def step(
+        self, time: float, flux: complex, current: complex, xq: float, xq_1: float, x_2: float
+    ) -> float:
+        if flux != flux or current != current:
+            return nan
+        elapsed = self.time - time
+        if elapsed < -self.LONGEST_GAP:
+            iq = (current * rect(1, -phase(flux + 1j * (xq - x_2) * current))).real
+            self.state, elapsed = ((xq - xq_1) * iq, (xq - x_2) * iq, iq), 0.0
+        ed_1, ed_2, iq = self.state
+        slow, fast = self.lags
+        ed_1 += (1 - exp(elapsed / slow)) * ((xq - xq_1) * iq - ed_1)
+        # By the trapezium rule E″d is `known + gain * Iq`, and the new Iq depends on the angle
+        # sought. Moving that term into the phasor solves for both at once.
+        share = 1 - exp(elapsed / fast)
+        gain = share * (xq_1 - x_2) / 2
+        known = ed_2 + share * (ed_1 - ed_2) + gain * iq
+        behind = flux + 1j * gain * current
+        size = abs(behind)
+        lag = asin(known / size) if -size < known < size else pi / 2 if known > 0 else -pi / 2
+        angle = self.angle + (phase(behind) + lag - self.angle + pi) % (2 * pi) - pi
+        iq = (current * rect(1, -angle)).real
+        self.time, self.angle, self.state = time, angle, (ed_1, known + gain * iq, iq)
+        return degrees(angle)
