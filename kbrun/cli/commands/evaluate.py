@@ -1,0 +1,93 @@
+"""`kbrun evaluate`."""
+
+import json
+import sys
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbrun.cli import options
+from kbrun.kb.diagnostics import InputError
+
+
+def _amount(example: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=f'"{example}"', help=help)
+    return option
+
+
+def command(
+    events: Annotated[list[Path], typer.Argument(help="Folders of events with a labels.csv.")],
+    kb: Annotated[
+        list[str],
+        typer.Option("--kb", metavar="KB", help="A knowledge base. Repeat it to compare."),
+    ],
+    map: options.Map = None,
+    as_json: options.Json = False,
+    settings: options.Set = None,
+    noise: Annotated[str, _amount("0.5 %", "Add noise to magnitudes.")] = "",
+    angle_noise: Annotated[str, _amount("0.2 deg", "Add noise to angles.")] = "",
+    dropouts: Annotated[str, _amount("2 %", "Each PMU loses this share of its frames.")] = "",
+    delay: Annotated[str, _amount("40 ms", "Every frame arrives this late.")] = "",
+    frame_rate: Annotated[str, _amount("30/s", "Keep only this many frames.")] = "",
+    angle_offset: Annotated[str, _amount("120 deg", "Turn all angles.")] = "",
+    frequency_offset: Annotated[str, _amount("0.15 Hz", "Run steadily off nominal.")] = "",
+    seed: Annotated[int, typer.Option(min=0, help="For noise and dropouts.")] = 0,
+    encoding: options.Encoding = None,
+    nominal: options.Nominal = None,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Score knowledge bases on labelled events: false trips, misses and decision times."""
+    from kbrun.engine.knowledge import load
+    from kbrun.records.reader import read
+    from kbrun.report.scores import progress_bar, show_evaluation
+    from kbrun.report.terminal import console
+    from kbrun.studies.impairments import Impairments
+    from kbrun.studies.library import read_library
+    from kbrun.studies.scoring import evaluate
+
+    impairments = Impairments(
+        _quantity(noise, "%", "--noise") / 100,
+        _quantity(angle_noise, "deg", "--angle-noise"),
+        _quantity(dropouts, "%", "--dropouts") / 100,
+        _quantity(delay, "s", "--delay"),
+        _frames_per_second(frame_rate),
+        _quantity(angle_offset, "deg", "--angle-offset"),
+        _quantity(frequency_offset, "Hz", "--frequency-offset"),
+        seed,
+    )
+    kbs = [load(name, options.settings_from(settings)) for name in kb]
+    reader = partial(read, map=map, encoding=encoding, nominal=nominal)
+    with progress_bar("Replaying") as progress:
+        library = read_library(events)
+        evaluation = evaluate(kbs, library, reader, impairments, jobs, cluster, progress)
+    if as_json:
+        print(json.dumps(asdict(evaluation)))
+    else:
+        show_evaluation(console(), evaluation)
+    for error in evaluation.errors.values():
+        print(f"error: left out of the scores: {error}", file=sys.stderr)
+    if evaluation.errors:
+        raise typer.Exit(2)
+
+
+def _quantity(text: str, unit: str, option: str) -> float:
+    from kbrun.kb.units import PLAIN, parse_quantity, quantity_in
+
+    if not text:
+        return 0.0
+    try:
+        value, given = parse_quantity(text)
+        if value and given == PLAIN:  # 2 could be 2 % or 200 %, 40 ms or 40 s
+            raise InputError(f"'{text}' has no unit", help=f"such as {unit}")
+        return value and quantity_in(text, unit)
+    except InputError as error:
+        raise InputError(error.problems[0].message, option, error.problems[0].help) from None
+
+
+def _frames_per_second(text: str) -> float:
+    number = text.lower().removesuffix("/s").removesuffix("fps").removesuffix("hz")
+    return _quantity(f"{number} Hz" if text else "", "Hz", "--frame-rate")
