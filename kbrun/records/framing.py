@@ -145,17 +145,17 @@ class FramedColumns(Columns):
         recording = self.owner(phases[0])
         frequency, frames = line_frequency(recording), self.frames
         estimates = [self._fourier(column, frequency) for column in phases]
-        offsets = phasors.frequency_offsets(estimates, frames, frequency)
+        time = recording.time[recording.rows]
+        ends = time[np.maximum(np.searchsorted(time, frames + SLACK) - 1, 0)]
+        offsets = phasors.frequency_offsets(estimates, ends, frequency)
         if np.mean(np.abs(offsets) > phasors.TRACKED_RANGE) > 0.5:
             actual = frequency * (1 + np.nanmedian(offsets))
             message = (
                 f"'{phases[0].name}' runs at {actual:.0f} Hz, not the nominal {frequency:g} Hz"
             )
             raise InputError(message, str(recording.path), "give the right one with --frequency")
-        time = recording.time[recording.rows]
-        ends = time[np.maximum(np.searchsorted(time, frames + SLACK) - 1, 0)]
         return [
-            phasors.corrected(estimate, offsets, ends + column.skew, frequency)
+            phasors.corrected(estimate, offsets, ends + column.skew, frames, frequency)
             for estimate, column in zip(estimates, phases, strict=True)
         ]
 

@@ -68,14 +68,15 @@ def fourier(time: Floats, wave: Floats, frames: Floats, frequency: float, skew: 
     return phasors
 
 
-def frequency_offsets(phases: list[Phasors], frames: Floats, frequency: float) -> Floats:
+def frequency_offsets(phases: list[Phasors], window_ends: Floats, frequency: float) -> Floats:
     """(f − nominal) / nominal at the frames where it has been steady, and NaN elsewhere."""
-    offsets = np.full(len(frames), np.nan)
-    if len(frames) < TRACKED_FRAMES + 2:
+    offsets = np.full(len(window_ends), np.nan)
+    if len(window_ends) < TRACKED_FRAMES + 2:
         return offsets
     # Over half a cycle, the ripple of an off-nominal phasor cancels.
     turned = np.sum([phase[2:] * phase[:-2].conj() for phase in phases], axis=0)
-    measured = np.angle(turned) / (2 * np.pi * frequency * (frames[2:] - frames[:-2]))
+    elapsed = np.maximum(window_ends[2:] - window_ends[:-2], SLACK)
+    measured = np.angle(turned) / (2 * np.pi * frequency * elapsed)
     measured[turned == 0] = np.nan
     recent = np.sort(sliding_window_view(measured, TRACKED_FRAMES), axis=1)
     steady = recent[:, -2] - recent[:, 1] < STEADY_SPREAD
@@ -83,13 +84,16 @@ def frequency_offsets(phases: list[Phasors], frames: Floats, frequency: float) -
     return offsets
 
 
-def corrected(phase: Phasors, offsets: Floats, window_ends: Floats, frequency: float) -> Phasors:
-    """Undo the droop and the ripple that a nominal window has off nominal frequency."""
+def corrected(
+    phase: Phasors, offsets: Floats, window_ends: Floats, frames: Floats, frequency: float
+) -> Phasors:
+    """Off nominal frequency, undo the window's droop and ripple, and its lag behind the frame."""
     believed = np.abs(offsets) < TRACKED_RANGE
     latest = np.maximum.accumulate(np.where(believed, np.arange(len(offsets)), 0))
     offset = np.where(believed, offsets, 0)[latest]
     image = np.sinc(2 + offset) * np.exp(-4j * np.pi * frequency * window_ends)
-    return _unmixed(phase, np.sinc(offset), image)
+    lag = np.exp(2j * np.pi * frequency * offset * (frames - window_ends))
+    return np.asarray(_unmixed(phase, np.sinc(offset), image) * lag)
 
 
 def _unmixed(seen: Phasors, gain: Floats | float, image: Phasors) -> Phasors:
