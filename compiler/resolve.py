@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from kbrun.compiler.parse import Parsed
 from kbrun.compiler.resolve_tests import checked_timeline
 from kbrun.compiler.typecheck import (
+    MAX_PROBLEMS,
     Checker,
     Unchecked,
     convert,
@@ -24,7 +25,6 @@ from kbrun.kb.diagnostics import InputError, Problem, SourceFile, Span
 from kbrun.kb.model import Definition, Input, Rule, RuleBase, Timeline, Type, names_in
 from kbrun.kb.units import SECOND
 
-MAX_PROBLEMS = 100
 _RESERVED = (*model.OUTPUTS, model.UNAVAILABLE)
 
 Named = TypeVar("Named", bound=Input | Definition | Rule)
@@ -131,6 +131,9 @@ def _input(written: Input) -> Input:
         raise InputError(f"hold runs from 0 to {MAX_DURATION:g} s", given["hold"].span)
     if checked.low is not None and checked.high is not None and checked.low > checked.high:
         raise InputError("min is above max", given["min"].span, "swap them")
+    limits = [one for one in (checked.low, checked.default, checked.high) if one is not None]
+    if limits != sorted(limits):
+        raise InputError("the default lies outside min and max", given["default"].span)
     return checked
 
 
@@ -139,7 +142,7 @@ def _definition(written: Definition, checker: Checker) -> Definition:
     if written.keyword == "fact":
         expression = require(expression, "bool")
     elif written.unit is not None:
-        expression = require(convert(expression, written.unit), "number", "phasor")
+        expression = convert(require(expression, "number", "phasor"), written.unit)
     elif expression.type.kind == "unknown":
         raise InputError("this has no unit", expression.span, f"write '{written.name}: UNIT = …'")
     if written.keyword == "setting" and not expression.type.constant:

@@ -18,10 +18,12 @@ from kbrun.kb.model import (
     Step,
     Timeline,
     conjuncts,
+    names_in,
 )
 
 MAX_FRAMES = 100_000
-OUTCOMES = (*OUTPUTS, UNAVAILABLE, STABLE, UNSTABLE)
+SHORTEST_PERIOD, LONGEST_PERIOD = 1e-4, 0.1  # seconds; slower frames have gaps between them
+OUTCOMES = {name.casefold(): name for name in (*OUTPUTS, UNAVAILABLE, STABLE, UNSTABLE)}
 
 
 def outcome_in(part: Expression) -> tuple[str | None, str, bool] | None:
@@ -30,15 +32,17 @@ def outcome_in(part: Expression) -> tuple[str | None, str, bool] | None:
     inner = part.arguments[0] if isinstance(part, Call) and negated else part
     if isinstance(inner, Name) and inner.type.kind == "unknown":
         element, name = split_name(inner.name, ())
-        if name in OUTCOMES:
-            return element, name, not negated
+        if name.casefold() in OUTCOMES:
+            return element, OUTCOMES[name.casefold()], not negated
     return None
 
 
 def checked_timeline(test: Timeline, checker: Checker, rules: Collection[str]) -> Timeline:
     if not any(step.verb == "expect" for step in test.steps):
         raise InputError("this test expects nothing", test.span, "add 'at … expect …'")
-    if test.period <= 0 or max(step.end for step in test.steps) / test.period > MAX_FRAMES:
+    if not SHORTEST_PERIOD <= round(test.period, 9) <= LONGEST_PERIOD:
+        raise InputError("a test's frames come every 0.1 ms to 100 ms", test.span, "change 'every'")
+    if max(step.end for step in test.steps) / test.period > MAX_FRAMES:
         raise InputError(f"a test has at most {MAX_FRAMES:,} frames", test.span, "lengthen 'every'")
     steps = []
     for step in test.steps:
@@ -61,14 +65,18 @@ def _step(step: Step, test: Timeline, checker: Checker, rules: Collection[str]) 
     if step.by and step.by.name not in rules:
         hint = did_you_mean(step.by.name, rules)
         raise InputError(f"there is no rule '{step.by.name}'", step.by.span, hint)
-    parts = conjuncts(step.expectation)
-    if step.by and not any(map(outcome_in, parts)):
+    checked = tuple(_expected(part, test, checker) for part in conjuncts(step.expectation))
+    if step.by and not any(map(outcome_in, checked)):
         raise InputError("'by' names the rule behind an outcome such as OST", step.by.span)
-    checked = tuple(
-        part if outcome_in(part) else require(within(checker.check(part), test.per), "bool")
-        for part in parts
-    )
     return replace(step, expectation=Call("and", checked, step.expectation.span))
+
+
+def _expected(part: Expression, test: Timeline, checker: Checker) -> Expression:
+    """The author's own fact called `unstable` comes before the trees' outcome of that name."""
+    own = any(split_name(name, ())[1] in checker.names for name in names_in(part))
+    if outcome_in(part) and not own:
+        return part
+    return require(within(checker.check(part), test.per), "bool")
 
 
 def _assignment(assignment: Option, step: Step, checker: Checker) -> Option:

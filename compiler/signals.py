@@ -76,6 +76,7 @@ class SignalWriter:
         self._named: dict[tuple[str, str | None], str] = {}
         self._variables: dict[object, str] = {}
         self._constants: dict[str, Value] = {}
+        self._written: dict[tuple[Call, str | None], str] = {}
 
     def declare(self, name: str, element: str | None) -> str:
         """The variable of an input."""
@@ -120,6 +121,11 @@ class SignalWriter:
             return self.constant(unknown_of(node.type) if node.value is None else node.value)
         if isinstance(node, Name):
             return self._name(node, element)
+        if (node, element) not in self._written:  # or nested logic would take exponential time
+            self._written[node, element] = self._computed(node, element)
+        return self._written[node, element]
+
+    def _computed(self, node: Call, element: str | None) -> str:
         if _is_logic(node):
             true, false = self.test(node, element), self.test(node, element, False)
             code = f"(True if {true} else False if {false} else None)"

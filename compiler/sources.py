@@ -16,6 +16,7 @@ from kbrun.kb.model import Definition, Input, Rule, RuleBase, Use
 SHIPPED = Path(kbrun.rules.__file__).resolve().parent
 SUFFIX = ".kbr"
 MAX_FILES = 100
+MAX_PATH_BYTES = 250
 MAX_CHARACTERS = 8_000_000
 
 
@@ -96,7 +97,8 @@ class _Gathering:
 def _used_path(name: str, folder: Path, where: Span | str) -> Path:
     """A file beside its user or, failing that, among the shipped rules."""
     relative = name.replace("\\", "/")
-    if not relative.casefold().endswith(SUFFIX) or not relative.isprintable():
+    usable = relative.isprintable() and len(relative.encode()) <= MAX_PATH_BYTES
+    if not usable or not relative.casefold().endswith(SUFFIX):
         raise InputError(f"'{name}' is not a rule file", where, f"rule files end in {SUFFIX}")
     for path in (folder / relative, SHIPPED / relative):
         if path.is_file():

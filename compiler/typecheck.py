@@ -8,7 +8,9 @@ from kbrun.compiler.parse import MAX_NESTING
 from kbrun.kb.builtins import BUILTINS, OPERATORS, Builtin, Parameter
 from kbrun.kb.diagnostics import InputError, Problem, did_you_mean
 from kbrun.kb.model import (
+    OUTPUTS,
     SCALE,
+    UNAVAILABLE,
     Call,
     Definition,
     Expression,
@@ -23,6 +25,7 @@ from kbrun.kb.model import (
 from kbrun.kb.units import PLAIN, Unit
 
 MAX_EXPONENT = 9
+MAX_PROBLEMS = 100
 
 
 class Unchecked(Exception):
@@ -112,7 +115,7 @@ class Checker:
                 raise InputError(message, expression.span, "give its parts names with 'let'")
             return self._call(expression, depth + 1)
         except InputError as error:
-            self.problems += error.problems
+            self.problems += [replace(p, where=p.where or expression.span) for p in error.problems]
             raise Unchecked from None
 
     def _name(self, node: Name) -> Expression:
@@ -126,6 +129,9 @@ class Checker:
             raise Unchecked
         if name == "j":
             return Literal(1j, node.span, Type("phasor", constant=True))
+        if name in (*OUTPUTS, UNAVAILABLE):
+            hint = "use the fact behind it; a test may 'expect OST and not OSB'"
+            raise InputError(f"'{name}' is an output, which no condition can read", node.span, hint)
         hint = did_you_mean(name, self.declared) or "define it with input, setting, let or fact"
         raise InputError(f"unknown name '{name}'", node.span, hint)
 
@@ -136,7 +142,8 @@ class Checker:
             try:
                 checked.append(self.check(expression, depth))
             except Unchecked:
-                continue
+                if len(self.problems) >= MAX_PROBLEMS:
+                    raise
         if len(checked) < len(expressions):
             raise Unchecked
         return checked

@@ -78,6 +78,9 @@ def run_timeline(base: RuleBase, test: Timeline, engine: str = "fast") -> Report
             if failure := next(_failures(step, test, scanner), None):
                 report.failures.append(replace(failure, values=_worded(base, values)))
                 expectations.remove(step)
+    # A veto that holds on unknown counts only where a test asks for it.
+    credited = {step.by.name for step in expectations if step.by and step not in unchecked}
+    report.fired.update(rule for rule in base.rules if rule.veto and rule.name in credited)
     for step in sorted(unchecked, key=lambda step: step.start):
         actual = f"no frame falls there: frames come every {test.period * 1e3:g} ms"
         report.failures.append(Failure(step, step.start, "a frame", actual))

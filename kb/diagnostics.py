@@ -1,6 +1,7 @@
 """What went wrong, where, and what to do about it."""
 
 import difflib
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 QUOTED_WIDTH = 100
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\\n]|\\.)*")|(?:\s|#.*)+')
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # they could drive a terminal
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +49,9 @@ class Span(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The author's words on one line."""
-        return " ".join(self.file.text[self.start : self.end].split())
+        """The author's words on one line, without comments."""
+        words = self.file.text[self.start : self.end]
+        return _STRING_OR_SPACE.sub(lambda match: match[1] or " ", words).strip()
 
     def to(self, last: "Span") -> "Span":
         return Span(self.file, self.start, last.end)
@@ -74,7 +78,7 @@ class Problem:
             text = f"{span.place}:{span.column}: {self.message}\n{span.underlined()}"
         else:
             text = f"{self.where}: {self.message}" if self.where else self.message
-        return f"{text}\n  help: {self.help}" if self.help else text
+        return _CONTROLS.sub("\ufffd", f"{text}\n  help: {self.help}" if self.help else text)
 
 
 class InputError(Exception):

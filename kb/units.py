@@ -10,6 +10,8 @@ from kbrun.kb.diagnostics import InputError, did_you_mean
 
 Dimension = frozenset[tuple[str, int]]
 
+MAX_POWERS = 16  # so that no unit's size, nor a ratio of two, overflows
+
 _POWER = {"voltage": 1, "current": 1}
 _IMPEDANCE = {"voltage": 1, "current": -1}
 _PREFIXES = {"u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "M": 1e6, "G": 1e9}
@@ -77,6 +79,8 @@ class Unit:
     def __mul__(self, other: "Unit") -> "Unit":
         total = Counter(dict(self.powers))
         total.update(dict(other.powers))
+        if sum(map(abs, total.values())) > MAX_POWERS:
+            raise InputError(f"the powers in this unit add up to over the limit of {MAX_POWERS}")
         if total.pop("pu", 0) and not any(total.values()):
             return PU
         return Unit(tuple(sorted(item for item in total.items() if item[1])))
