@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.files import validated
+from kbrun.kb.units import parse_unit
 from kbrun.records.channel_map import ChannelMap, Element
 from kbrun.records.columns import Columns
 from kbrun.records.drafting import draft
@@ -105,7 +106,17 @@ def _completed(name: str, element: Element, columns: Columns, nominal: float | N
     for candidate in (f"{prefix}{word}" for prefix in (f"{name}.", "") for word in STATUS_NAMES):
         if status is None and (found := columns.find(candidate)) and tells_quality(found.values):
             status = candidate
-    return element.model_copy(update={"nominal": element.nominal or nominal, "status": status})
+    nominal = element.nominal or nominal or _stated_nominal(name, columns)
+    return element.model_copy(update={"nominal": nominal, "status": status})
+
+
+def _stated_nominal(name: str, columns: Columns) -> float | None:
+    """From a column such as "L1.nominal [kV]"."""
+    column = columns.find(f"{name}.nominal")
+    if column is None or column.is_text or not column.measures("V"):
+        return None
+    stated = column.values[column.values > 0]
+    return float(stated[0]) * parse_unit(column.unit).size / 1000 if len(stated) else None
 
 
 def _waveforms(channel_map: ChannelMap, columns: FramedColumns) -> list[Recording]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.records.cells import numbers_among_words
 from kbrun.records.phasors import Phasors
+from kbrun.records.record import spelling
 from kbrun.records.recording import Column
 from kbrun.records.table_header import split_heading
 
@@ -28,15 +29,15 @@ class Columns:
     def _spellings(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
         for name in self.named:
-            spellings.setdefault(_spelling(name), []).append(name)
+            spellings.setdefault(spelling(name), []).append(name)
         return spellings
 
     def find(self, name: str) -> Column | None:
         """In any letter case and spacing, and with or without the heading's unit."""
         if name in self.named:
             return self.named[name]
-        for spelling in (name, split_heading(name)[0]):
-            if len(matches := self._spellings.get(_spelling(spelling), [])) == 1:
+        for written in (name, split_heading(name)[0]):
+            if len(matches := self._spellings.get(spelling(written), [])) == 1:
                 return self.named[matches[0]]
         return None
 
@@ -44,7 +45,7 @@ class Columns:
         if found := self.find(name):
             return found
         alike = [
-            key for key, column in self.named.items() if _spelling(column.name) == _spelling(name)
+            key for key, column in self.named.items() if spelling(column.name) == spelling(name)
         ]
         if alike:
             hint = f"write {' or '.join(map(repr, alike[:4]))}"
@@ -95,7 +96,7 @@ def distinctly_named(columns: Iterable[Column]) -> dict[str, Column]:
 
 def with_units(columns: Iterable[Column], units: Mapping[str, str]) -> tuple[Column, ...]:
     """Apply a map's [units]. A name with * stands for many, and fills only missing units."""
-    exact = {_spelling(name): unit for name, unit in units.items()}
+    exact = {spelling(name): unit for name, unit in units.items()}
     patterns = {
         ".*".join(map(re.escape, re.split(r"\*+", name, maxsplit=4))): unit
         for name, unit in exact.items()
@@ -103,12 +104,8 @@ def with_units(columns: Iterable[Column], units: Mapping[str, str]) -> tuple[Col
     }
 
     def unit_of(column: Column) -> str:
-        name = _spelling(column.name)
+        name = spelling(column.name)
         matching = (unit for pattern, unit in patterns.items() if re.fullmatch(pattern, name))
         return exact.get(name, column.unit or next(matching, ""))
 
     return tuple(replace(column, unit=unit_of(column)) for column in columns)
-
-
-def _spelling(name: str) -> str:
-    return " ".join(name.casefold().split())

@@ -1,6 +1,5 @@
 """The CFG part of a COMTRADE record (IEEE C37.111, revisions 1991, 1999 and 2013)."""
 
-import math
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -11,6 +10,7 @@ from kbrun.records.clock import parse_date, parse_stamp
 
 FORMATS = ("ASCII", "BINARY", "BINARY32", "FLOAT32")
 MAX_SAMPLES = 2**32
+LARGEST_NUMBER = 1e50
 
 
 class Analog(NamedTuple):
@@ -69,7 +69,7 @@ class _Lines:
         if not text and default is not None:
             return default
         try:
-            if math.isfinite(value := float(text)):
+            if abs(value := float(text)) < LARGEST_NUMBER:
                 return value
         except ValueError:
             pass

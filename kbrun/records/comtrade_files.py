@@ -29,6 +29,7 @@ def read_comtrade(path: Path, encoding: str | None = None) -> Recording:
     config_name, data_name = str(files[0]), str(files[-1])
     config = parse_config(decode(head.rstrip(b"\x1a"), config_name, encoding), config_name)
     samples = parse_samples(data, config, data_name, first_line)
+    del data  # a large file need not be held twice
     with np.errstate(all="ignore"):
         time = sample_times(samples.stamps, config, data_name)
     if not ((time >= 0) & (time < MAX_SECONDS)).all():

@@ -19,6 +19,7 @@ MISSING_IN_1991_ASCII = 999999
 NO_TIMESTAMP = 0xFFFFFFFF
 PADDING = b"\x1a\x00\r\n "
 BLOCK_BYTES = 1 << 20
+CACHED_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,14 @@ class Scaled(Column):
     @property
     def values(self) -> Floats:
         with np.errstate(all="ignore"):
-            values = self.stored.astype(np.float64)
-            unknown = values == float(self.stored.dtype.type(self.missing))
-            values *= self.scale
-            values += self.offset
-        values[unknown | np.isinf(values)] = np.nan
+            values: Floats = np.multiply(self.stored, self.scale, dtype=np.float64)
+            if self.offset:
+                values += self.offset
+            unknown = self.stored == self.stored.dtype.type(self.missing)
+        if self.stored.dtype.kind == "f":
+            unknown |= np.isinf(values)
+        if unknown.any():
+            values[unknown] = np.nan
         return values
 
 
@@ -93,11 +97,10 @@ def parse_samples(data: bytes, config: Config, name: str, first_line: int = 1) -
         Scaled(stored=rows.analog[:count, index], missing=missing, **channel._asdict())
         for index, channel in enumerate(config.analog)
     )
-    status_bytes = np.ascontiguousarray(rows.status[:count].T)
     status = tuple(
         Bit(
             channel,
-            status_bytes[index // 8],
+            rows.status[:count, index // 8],
             bit=index % 8,
             blank=None if rows.blank is None else rows.blank[:count, index // 8],
         )
@@ -126,7 +129,15 @@ def _binary(data: bytes, config: Config, name: str) -> _Rows:
         message = f"does not divide into the CFG's rows of {layout.itemsize} bytes: {sign}"
         raise InputError(message, name, "the file is damaged or belongs to another CFG")
     stamps = np.where(table["stamp"] == NO_TIMESTAMP, np.nan, table["stamp"])
-    return _Rows(stamps, table["analog"], table["status"])
+    return _Rows(stamps, _by_channel(table["analog"]), _by_channel(table["status"]))
+
+
+def _by_channel(rows: NDArray[Any]) -> NDArray[Any]:
+    """The same table with each channel's samples side by side, copied in cache-sized blocks."""
+    copy = np.empty(rows.shape, rows.dtype, order="F")
+    for first in range(0, len(rows), CACHED_ROWS):
+        copy[first : first + CACHED_ROWS] = rows[first : first + CACHED_ROWS]
+    return copy
 
 
 def _ascii(data: bytes, config: Config, name: str, line: int) -> _Rows:
@@ -144,7 +155,7 @@ def _ascii(data: bytes, config: Config, name: str, line: int) -> _Rows:
         unknown = (bits != 0) & (bits != 1)
         packed = (np.packbits(flags, axis=1, bitorder="little") for flags in (bits == 1, unknown))
         stamps = table[:, 1].astype(np.float64)
-        parts.append((stamps, np.array(table[:, 2:analog_end], order="F"), *packed))
+        parts.append((stamps, *map(_by_channel, (table[:, 2:analog_end], *packed))))
         line += len(lines)
     if not parts:
         raise _too_few(0, config, name)

@@ -14,6 +14,8 @@ def sample_times(stamps: Floats, config: Config, name: str) -> Floats:
     if not config.segments:
         return _by_stamps(stamps, config, name)
     time = _by_rates(config)
+    if np.ptp(stamps * config.tick - time) < 0.5 / max(rate for rate, _ in config.segments):
+        return time
     known = np.flatnonzero(np.isfinite(stamps))
     jumps = _jumps(stamps[known], time[known], config) if len(known) > 2 else None
     if jumps is None or not jumps.any():

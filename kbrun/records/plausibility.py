@@ -18,7 +18,7 @@ def check_element(name: str, channels: Mapping[str, Channel], where: str) -> Non
         if f"{name}.{letter}2" in channels and f"{name}.{letter}" in channels:
             _check_phases(f"{name}.{letter}", f"the {quantity} of {name}", channels, where)
     voltage, nominal = channels.get(f"{name}.v"), channels.get(f"{name}.nominal")
-    if voltage and nominal and parse_unit(voltage.unit).dimension:
+    if voltage and nominal and voltage.base and parse_unit(voltage.unit).dimension:
         per_unit = voltage.values * voltage.factor_to(PU, f"{name}.v", where)
         _check_nominal(name, per_unit, float(nominal.values[0]), where)
 

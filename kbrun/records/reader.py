@@ -141,7 +141,7 @@ def _is_ready(recording: Recording) -> bool:
     return (
         is_named
         and "v" in signals
-        and signals.isdisjoint(("va", "ia", "i_re", "i_real", *STATUS_NAMES))
+        and signals.isdisjoint(("va", "ia", "i_re", "i_real", "nominal", *STATUS_NAMES))
     )
 
 

@@ -58,6 +58,11 @@ class Channel:
         raise InputError(f"{message}, and its base is not known", where, hint)
 
 
+def spelling(name: str) -> str:
+    """Names match in any letter case, and with spaces or underscores between their words."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
 class Deferred(Mapping[str, Item]):
     """Items that are made when first asked for: a relay has hundreds that no rule reads."""
 
@@ -95,16 +100,15 @@ class Record:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {name.casefold(): name for name in (*self.status, *self.channels)}
+        return {spelling(name): name for name in (*self.status, *self.channels)}
 
     def find(self, name: str) -> Channel | None:
         """The channel or status bit of this name, in any letter case."""
-        for spelling in (name, self._spellings.get(name.casefold(), name)):
-            if spelling in self.channels:
-                return self.channels[spelling]
-            if spelling in self.status:
-                return Channel(self.status[spelling])
-        return None
+        if name not in self.channels and name not in self.status:
+            name = self._spellings.get(spelling(name), name)
+        if name in self.channels:
+            return self.channels[name]
+        return Channel(self.status[name]) if name in self.status else None
 
     def channel(self, name: str) -> Channel:
         found = self.find(name)

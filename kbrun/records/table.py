@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.records.cells import column_values, decimal_mark, is_value, words
+from kbrun.records.record import spelling
 from kbrun.records.recording import Column
 from kbrun.records.table_header import Header, find_header
 
@@ -34,8 +35,8 @@ class Table:
 
     def find(self, name: str) -> Column | None:
         """The column of this name, in any letter case."""
-        wanted = name.casefold()
-        return next((column for column in self.columns if column.name.casefold() == wanted), None)
+        wanted = spelling(name)
+        return next((column for column in self.columns if spelling(column.name) == wanted), None)
 
 
 def read_table(

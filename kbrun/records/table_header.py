@@ -85,9 +85,12 @@ def _heading_rows(rows: list[list[str]], wide: list[int]) -> list[int]:
             values_seen += 1
             if found or values_seen > TYPED_BY_ROWS:
                 break
-        elif cell.lower() not in NOT_A_NUMBER or not any(map(is_value, row)):
-            if found and _is_data(row, column, rows[found[-1]]):
-                break
+        elif any(map(is_value, row)):
+            if not found and cell.lower() not in NOT_A_NUMBER:
+                found.append(index)  # headings may be numbers, but only the first row's
+        elif found and _is_data(row, column, rows[found[-1]]):
+            break
+        else:
             found.append(index)
     return found
 
@@ -101,6 +104,8 @@ def _is_data(row: list[str], column: int, above: list[str]) -> bool:
 
 def _are_units(row: list[str]) -> bool:
     units = [cell.strip("[]() ") for cell in row if cell.lower() not in NO_UNIT]
+    if units and all(cell[0] + cell[-1] in ("[]", "()") for cell in row if cell):
+        return True
     known = [unit for unit in units if known_unit(unit) and not unit.isdigit()]
     return bool(units) and 3 * len(known) >= 2 * len(units)
 

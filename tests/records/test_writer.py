@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kbrun.kb.diagnostics import InputError
+from kbrun.kb.units import PU
 from kbrun.records.reader import read
 from kbrun.records.record import Channel, Record
 from kbrun.records.writer import write
@@ -52,3 +53,9 @@ def test_the_source_is_never_overwritten(relay):
         write(read(path), path)
     with pytest.raises(InputError, match="format to write"):
         write(read(path), path.with_suffix(".txt"))
+
+
+def test_written_phasors_keep_their_base(relay, tmp_path):
+    original = read(relay())
+    back = read(write(original, tmp_path / "out.csv"))
+    np.testing.assert_allclose(back.values("L1.i", PU), original.values("L1.i", PU))
