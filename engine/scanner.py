@@ -97,6 +97,16 @@ class Scanner:
         if self._votes:
             self._count(tuple(self._votes.values()))
 
+    def open_gaps(self) -> list[Gap]:
+        return [self.gaps[place] for place in self._blind.values()]
+
+    def forget_past(self) -> None:
+        """Keep only the outputs and gaps that are still on, for a stream that never ends."""
+        self.outputs[:] = [self.outputs[place] for place, _ in self._raised.values()]
+        self._raised = {key: (n, rule) for n, (key, (_, rule)) in enumerate(self._raised.items())}
+        self.gaps[:] = self.open_gaps()
+        self._blind = {element: place for place, element in enumerate(self._blind)}
+
     def _consult(self, group: int, truths: tuple[bool | None, ...]) -> int:
         return self._networks[group].first_to_fire(truths)
 
