@@ -30,8 +30,9 @@ class Entry:
     text: str = ""
     decision: str = ""  # of a saved event
     event: str = ""  # a saved event's file, relative to the journal's folder
+    outputs: list[dict[str, Any]] = field(default_factory=list)  # of it, as `kbrun run` gives them
     stream: str = ""
-    kb: str = ""  # as given to --kb
+    kb: str = ""  # the knowledge base's path
     kb_hash: str = ""
     overrides: dict[str, str] = field(default_factory=dict)
     trace: dict[str, Any] | None = None  # as `kbrun run --json --trace` gives it
@@ -39,7 +40,7 @@ class Entry:
 
 _NAMES = [one.name for one in fields(Entry)]
 _COLUMNS = ", ".join(f'"{name}"' for name in _NAMES)
-_AS_JSON = ("overrides", "trace")
+_AS_JSON = ("outputs", "overrides", "trace")
 
 
 def _row(entry: Entry) -> list[Any]:
@@ -49,7 +50,8 @@ def _row(entry: Entry) -> list[Any]:
 def _entry(row: Iterable[Any]) -> Entry:
     values = dict(zip(_NAMES, row, strict=True))
     values |= {name: json.loads(values[name]) for name in _AS_JSON}
-    return Entry(**values | {"on": None if values["on"] is None else bool(values["on"])})
+    values["on"] = None if values["on"] is None else bool(values["on"])
+    return Entry(**values)
 
 
 class Journal:

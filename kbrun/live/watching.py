@@ -1,0 +1,86 @@
+"""One thread decides; another saves and journals, so that a slow disk delays no decision."""
+
+import sys
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, replace
+from math import inf
+from queue import Empty, Queue
+from threading import Event
+from time import monotonic
+
+from kbrun.kb.diagnostics import InputError
+from kbrun.live.decider import Notice
+from kbrun.live.journal import Entry, Journal
+from kbrun.live.link import Link
+from kbrun.live.monitor import Monitor
+from kbrun.live.wiring import Setup
+from kbrun.records.writer import write
+
+BEAT = 0.25  # seconds between batches while nothing happens
+MAX_PENDING = 2000  # notices; past this the deciding thread waits for the disk
+SWITCH_INTERVAL = 1e-4  # seconds that the other thread may keep a frame waiting; Python's is 5 ms
+
+
+class Watch:
+    def __init__(self, setup: Setup, link: Link, journal: Journal) -> None:
+        self.setup, self.link, self.journal = setup, link, journal
+        self.stop = Event()
+        self._notices: Queue[Notice | None] = Queue(MAX_PENDING)
+        self.monitor = Monitor(setup, self._notices.put)
+        self._folder = f"{journal.path.stem}-events"
+
+    def batches(self, duration: float | None = None) -> Generator[list[Entry], None, None]:
+        """Entries, each after it is safe in the journal, until `stop` is set or the stream ends."""
+        self.journal.add([])
+        deadline = inf if duration is None else monotonic() + duration
+        usual_interval = sys.getswitchinterval()
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        with ThreadPoolExecutor(1) as thread:
+            deciding = thread.submit(self._follow)
+            try:
+                while not (deciding.done() and self._notices.empty()):
+                    if monotonic() >= deadline:
+                        self.stop.set()
+                    entries = [self._completed(notice) for notice in self._pending()]
+                    if entries:
+                        self.journal.add(entries)
+                    yield entries
+            finally:
+                self.stop.set()
+                while not deciding.done():
+                    self._pending()
+                sys.setswitchinterval(usual_interval)
+            deciding.result()
+        if not self.monitor.counts.decided:
+            raise InputError(f"nothing was decided: {self.link.trouble}", self.setup.stream)
+
+    def _follow(self) -> None:
+        try:
+            self.link.follow(self.monitor, self.stop)
+            self.monitor.finish()
+        finally:
+            self._notices.put(None)  # wakes the other thread
+
+    def _pending(self) -> list[Notice]:
+        notices = []
+        with suppress(Empty):
+            notices.append(self._notices.get(timeout=BEAT))
+            notices += [self._notices.get_nowait() for _ in range(self._notices.qsize())]
+        return [notice for notice in notices if notice]
+
+    def _completed(self, notice: Notice) -> Entry:
+        kb = self.setup.kb
+        entry = replace(
+            notice.entry,
+            event=notice.entry.event and f"{self._folder}/{notice.entry.event}",
+            stream=self.setup.stream,
+            kb=str(kb.path.resolve()),
+            kb_hash=kb.hash,
+            overrides=kb.overrides,
+            trace=asdict(notice.change.trace) if notice.change else None,
+        )
+        if notice.record:
+            write(notice.record(), self.journal.file_of(entry))
+        return entry
