@@ -44,6 +44,9 @@ class Votes(NamedTuple):
     idss_says: str
     separating: bool
 
+    def says(self, tree: str) -> str:
+        return self.self_says if tree == model.SELF else self.idss_says
+
 
 class Group(NamedTuple):
     """Rules of which the first that holds speaks for all, and their distinct conditions."""

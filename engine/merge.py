@@ -66,7 +66,7 @@ Separating = _fact("Separating")
 OperatorBlind = _fact("OperatorBlind")
 
 _POLICY: list[Production] = []
-_TREE_NAMES = {SELF: "the self-induced tree", IDSS: "the IDSS replica"}
+TREE_NAMES = {SELF: "the self-induced tree", IDSS: "the IDSS replica"}
 
 
 def _rule(*patterns: Any) -> Callable[[Callable[..., None]], None]:
@@ -126,7 +126,7 @@ def _veto_suppresses(
 ) -> None:
     engine.retract(demand)
     engine.verdict.vetoed.append((output, Cause(source, asked)))
-    who = _TREE_NAMES.get(source, "the operator rule")
+    who = TREE_NAMES.get(source, "the operator rule")
     engine.verdict.reasons.append(f"a veto at {veto} suppresses {output} from {who} at {level}")
 
 

@@ -8,7 +8,7 @@ from kbrun.compiler.branches import NO_RULE
 from kbrun.compiler.program import PENDING, Program, Votes
 from kbrun.engine.merge import Cause, Verdict
 from kbrun.kb.memory import Memory
-from kbrun.kb.model import OPERATOR, OST, SELF, STABLE, UNSTABLE, Expression, Rule, Value
+from kbrun.kb.model import OPERATOR, OST, STABLE, UNSTABLE, Expression, Rule, Value
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Moment:
 
     def says(self, source: str, element: str) -> str:
         """A tree's vote, or its reason for abstaining."""
-        votes = self.votes[element]
-        return votes.self_says if source == SELF else votes.idss_says
+        return self.votes[element].says(source)
 
     def leaf(self, source: str, element: str) -> Rule | None:
         if self.says(source, element) not in (STABLE, UNSTABLE, PENDING):

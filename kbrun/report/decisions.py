@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from kbrun.engine.phrases import listed as listed
 from kbrun.engine.result import Change, Result
 from kbrun.kb.model import NONE, OPERATOR, OSB, OST, UNAVAILABLE
 from kbrun.records.record import Record
@@ -17,14 +18,7 @@ from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain
 from kbrun.report.traces import SHORT_DEPTH, trace_tree
 
 MAX_TIMELINE_ROWS = 40
-MAX_NAMED = 10
 BUSY_BIT = 6  # a status bit that changes more often than this would crowd out the rest
-
-
-def listed(names: Sequence[str]) -> str:
-    if len(names) > MAX_NAMED:
-        names = [*names[: MAX_NAMED - 1], f"{len(names) - MAX_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def sentence(result: Result) -> str:
@@ -90,7 +84,7 @@ def _timeline(result: Result, record: Record) -> Table:
     return table
 
 
-def _provenance(kb_name: str, kb_hash: str, overrides: dict[str, str]) -> Text:
+def provenance(kb_name: str, kb_hash: str, overrides: dict[str, str]) -> Text:
     line = plain(f"Knowledge base {kb_name} ({kb_hash})", "dim")
     if overrides:
         changed = ", ".join(f"{name} = {value}" for name, value in overrides.items())
@@ -112,7 +106,7 @@ def show_event(
         out.print(trace_tree(group[0].trace, names, None if every_trace else SHORT_DEPTH), "")
     if groups and not every_trace:
         out.print("--trace shows every change, in full.", style="dim")
-    out.print(_provenance(kb_name, result.kb_hash, dict(result.overrides)))
+    out.print(provenance(kb_name, result.kb_hash, dict(result.overrides)))
 
 
 def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -> None:
@@ -138,4 +132,4 @@ def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -
     out.print(f"{len(results)} events: {listed([f'{counts[n]} {n}' for n in order if counts[n]])}.")
     out.print(table)
     if decided:
-        out.print(_provenance(kb_name, decided[0]["kb_hash"], decided[0]["overrides"]))
+        out.print(provenance(kb_name, decided[0]["kb_hash"], decided[0]["overrides"]))

@@ -10,12 +10,16 @@ _TRUTH_STYLES = {"true": "green", "false": "red", "unknown": "magenta"}
 SHORT_DEPTH = 2
 
 
-def _proof_line(proof: Proof) -> Text:
+def proof_line(proof: Proof) -> Text:
     line = Text.assemble(
         plain(proof.text), ": ", plain(proof.value, _TRUTH_STYLES.get(proof.value, ""))
     )
     if proof.detail:
         line.append_text(plain(f", {proof.detail}"))
+    if proof.margin is not None:
+        line.append(f", margin {proof.margin:+.3g} {proof.unit}".rstrip())
+    if proof.formula:
+        line.append_text(plain(f" = {proof.formula}"))
     return line
 
 
@@ -24,7 +28,7 @@ def add_proofs(
 ) -> None:
     """A line's file:line is shown where it differs from that of the line above it."""
     for proof in proofs:
-        line = _proof_line(proof)
+        line = proof_line(proof)
         if proof.place != place:
             line.append_text(plain(f"  {proof.place}", "dim"))
         branch = tree.add(line)
