@@ -12,7 +12,7 @@ from functools import partial
 from types import CodeType
 from typing import Any
 
-from kbrun.kb.builtins import MAX_DURATION, VOCABULARY, Builtin, lookup
+from kbrun.kb.builtins import MAX_DURATION, MODEL_FILE, VOCABULARY, Builtin, lookup
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.memory import Memory
 from kbrun.kb.model import (
@@ -205,8 +205,12 @@ class SignalWriter:
     def _remembering(self, call: Call, builtin: Builtin, element: str | None) -> str:
         pairs = list(zip(call.arguments, builtin.signature, strict=True))
         options: list[Value] = [self.seconds(one, element) for one, p in pairs if p.duration]
+        options += [
+            self._constants[self.value(one, element)] for one, p in pairs if p is MODEL_FILE
+        ]
         options += [unknown_of(call.type)] * builtin.takes_unknown
-        signals = "".join(f", {self.value(one, element)}" for one, p in pairs if not p.duration)
+        varying = [one for one, p in pairs if not p.duration and p is not MODEL_FILE]
+        signals = "".join(f", {self.value(one, element)}" for one in varying)
         key = (call.function, repr(options), signals)
         if key not in self._variables:
             assert callable(builtin.how)

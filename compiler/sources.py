@@ -7,6 +7,7 @@ import kbrun.rules
 from kbrun.compiler.parse import Parsed, parse
 from kbrun.compiler.resolve import resolve
 from kbrun.compiler.settings import with_settings
+from kbrun.compiler.trained import with_model
 from kbrun.kb import model
 from kbrun.kb.diagnostics import InputError, Problem, SourceFile, Span, did_you_mean
 from kbrun.kb.files import read_text
@@ -44,18 +45,24 @@ class _Gathering:
     parsed: Parsed = field(default_factory=Parsed)
     files: dict[Path, SourceFile] = field(default_factory=dict)
 
-    def add(self, path: Path, source: str | None, users: tuple[Path, ...] = ()) -> None:
-        """Take in a file and those it uses. With no source, each rule's outcome tells it."""
+    def read(self, path: Path) -> SourceFile:
         real = path.resolve()
         if real in self.files:
-            return
+            return self.files[real]
         shown = real.relative_to(SHIPPED).as_posix() if real.is_relative_to(SHIPPED) else str(path)
         file = self.files[real] = SourceFile(shown, read_text(path))
         size = sum(len(one.text) for one in self.files.values())
         if len(self.files) > MAX_FILES or size > MAX_CHARACTERS:
             limits = f"{MAX_FILES} files and {MAX_CHARACTERS / 1e6:g} MB"
             raise InputError(f"a knowledge base has at most {limits}", shown)
-        parsed = parse(file)
+        return file
+
+    def add(self, path: Path, source: str | None, users: tuple[Path, ...] = ()) -> None:
+        """Take in a file and those it uses. With no source, each rule's outcome tells it."""
+        real = path.resolve()
+        if real in self.files:
+            return
+        parsed = parse(self.read(path))
         self.parsed.problems += parsed.problems
         self.parsed.broken_names |= parsed.broken_names
         for statement in parsed.statements:
@@ -69,7 +76,7 @@ class _Gathering:
                 own = model.OPERATOR if statement.actions[0] in model.OUTPUTS else model.SELF
                 self.parsed.statements.append(replace(statement, source=source or own))
             else:
-                self.parsed.statements.append(statement)
+                self.parsed.statements.append(with_model(statement, path.parent, self.read))
 
     def add_tree_supervision(self) -> None:
         """The replica's window and the trees' confirmation, as ordinary rule text."""

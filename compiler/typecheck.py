@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from kbrun.compiler.parse import MAX_NESTING
-from kbrun.kb.builtins import BUILTINS, OPERATORS, Builtin, Parameter
+from kbrun.compiler.trained import for_model
+from kbrun.kb.builtins import BUILTINS, MODEL, OPERATORS, Builtin, Parameter
 from kbrun.kb.diagnostics import InputError, Problem, did_you_mean
 from kbrun.kb.model import (
     OUTPUTS,
@@ -155,6 +156,8 @@ class Checker:
             raise InputError(f"unknown function '{call.function}'", call.span, hint)
         if call.function in ("and", "or"):
             builtin = replace(builtin, parameters=builtin.parameters * len(call.arguments))
+        if call.function == MODEL:
+            builtin = for_model(call, builtin)
         if builtin.repeats and len(call.arguments) > 2:
             pairs = reduce(lambda a, b: replace(call, arguments=(a, b)), call.arguments)
             return self.check(pairs, depth)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kbrun.kb import functions, memory, tracking
+from kbrun.kb import functions, memory, sliding, tracking
 from kbrun.kb.model import NEGATIVE, SCALE, Kind, Value
 from kbrun.kb.units import DEGREE, PLAIN, PU, SECOND, Unit
 
 MAX_DURATION = 3600.0  # seconds, for timers and windows
+MODEL = "model"
 
 # What the expressions in the table may use.
 VOCABULARY: dict[str, Any] = {
@@ -44,6 +45,7 @@ ANGLE = Parameter(("number",), DEGREE)
 PER_UNIT = Parameter(("number",), PU)
 PER_UNIT_PHASOR = Parameter(("phasor",), PU)
 DURATION = Parameter(("number",), SECOND, duration=True)
+MODEL_FILE = Parameter(("text",), PLAIN)
 RESET = {"reset": TRUTH._replace(default=False)}
 OVER = {"over": DURATION}
 NO_DELAY = DURATION._replace(default=0.0)
@@ -153,6 +155,8 @@ BUILTINS: dict[str, Builtin] = {
         dict.fromkeys(("xq", "xq_transient", "x_subtransient"), PER_UNIT)
         | dict.fromkeys(("tq_transient", "tq_subtransient"), DURATION),
     ),
+    # A trained detector
+    MODEL: Builtin((NUMBER,), sliding.SlidingModel, "number", PLAIN, {"file": MODEL_FILE}),
     # Across elements
     "widest_gap": Builtin((NUMBER,), functions.widest_gap, across=True),
     "total": Builtin((QUANTITY,), functions.total, across=True),
