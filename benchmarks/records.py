@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 
 ANALOG, STATUS, RATE = 24, 32, 4000
+REPEATS = 3
 
 
 def write_comtrade(path: Path, data_format: str, size: float) -> None:
@@ -57,7 +58,7 @@ def write_table(path: Path, seconds: int) -> None:
 
 
 def load(reader: str, path: Path) -> dict[str, float]:
-    """Seconds to load, imports aside, and the whole process's peak memory."""
+    """The least processor time of a few loads, and the whole process's peak memory."""
     if reader == "comtrade":
         import comtrade
     else:
@@ -66,20 +67,24 @@ def load(reader: str, path: Path) -> dict[str, float]:
     process, peak, done = psutil.Process(), [0], threading.Event()
 
     def watch() -> None:
-        while not done.wait(0.002):
+        while not done.wait(0.01):
             peak[0] = max(peak[0], process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    began = time.perf_counter()
-    if reader == "comtrade":
-        first = comtrade.load(str(path), use_numpy_arrays=True).analog[0]
-    else:
-        recording = read_recording(path)
-        for column in reversed((*recording.analog, *recording.status)):
-            first = column.values
-    seconds = time.perf_counter() - began
+
+    def once() -> tuple[float, float]:
+        began = time.process_time()
+        if reader == "comtrade":
+            first = comtrade.load(str(path), use_numpy_arrays=True).analog[0]
+        else:
+            recording = read_recording(path)
+            for column in reversed((*recording.analog, *recording.status)):
+                first = column.values
+        return time.process_time() - began, float(first.max())
+
+    seconds, highest = min(once() for _ in range(REPEATS))
     done.set()
-    return {"seconds": seconds, "peak": peak[0], "highest": float(first.max())}
+    return {"seconds": seconds, "peak": peak[0], "highest": highest}
 
 
 def measured(reader: str, path: Path) -> dict[str, float]:

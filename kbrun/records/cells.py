@@ -51,7 +51,7 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 def is_value(cell: str) -> bool:
     """Whether the cell is a number, date or time, as no heading is."""
-    if not any(map(str.isdigit, cell[:12])):
+    if not any(map(str.isdigit, cell[:12])) or cell.endswith("]"):
         return cell.lower() in TRUTH
     if number(cell) is not None or number(cell, ",") is not None:
         return True

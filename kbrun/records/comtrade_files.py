@@ -38,7 +38,7 @@ def read_comtrade(path: Path, encoding: str | None = None) -> Recording:
     notes = []
     if samples.rows > config.samples + 1:
         notes.append(f"only the {config.samples} declared samples of {samples.rows} are read")
-    if (np.diff(time) < 0).any():
+    if (time[1:] < time[:-1]).any():
         notes.append("its segments overlap in time; where they do, the last one counts")
     is_within = config.trigger is not None and 0 <= config.trigger <= time[-1]
     return Recording(

@@ -19,7 +19,7 @@ MISSING_IN_1991_ASCII = 999999
 NO_TIMESTAMP = 0xFFFFFFFF
 PADDING = b"\x1a\x00\r\n "
 BLOCK_BYTES = 1 << 20
-CACHED_ROWS = 2048
+CACHED_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -121,14 +121,15 @@ def _binary(data: bytes, config: Config, name: str) -> _Rows:
         raise _too_few(count, config, name)
     table = np.frombuffer(data, layout, count)
     # Sample numbers count up, but for a restart here and there; shifted rows give noise.
-    steps = np.diff(table["number"][: config.samples])
+    steps = np.diff(table["number"][: config.samples].copy())
     odd = np.flatnonzero(steps != 1)
     shifted = steps.any() and len(odd) > max(len(config.segments) - 1, len(steps) // 100)
     if shifted or (spare and data[-spare:].strip(PADDING)):
         sign = f"sample numbers jump after row {odd[0] + 1}" if shifted else f"{spare} bytes remain"
         message = f"does not divide into the CFG's rows of {layout.itemsize} bytes: {sign}"
         raise InputError(message, name, "the file is damaged or belongs to another CFG")
-    stamps = np.where(table["stamp"] == NO_TIMESTAMP, np.nan, table["stamp"])
+    stamps = table["stamp"].astype(np.float64)
+    stamps[stamps == NO_TIMESTAMP] = np.nan
     return _Rows(stamps, _by_channel(table["analog"]), _by_channel(table["status"]))
 
 

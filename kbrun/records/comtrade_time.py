@@ -29,9 +29,12 @@ def sample_times(stamps: Floats, config: Config, name: str) -> Floats:
 
 
 def _by_rates(config: Config) -> Floats:
-    time, done = np.zeros(config.samples), 1
+    time, done = np.arange(config.samples, dtype=np.float64), 1
     for rate, last in config.segments:
-        time[done:last] = time[done - 1] + np.arange(1, last - done + 1) / rate
+        segment = time[done:last]
+        segment -= done - 1
+        segment /= rate
+        segment += time[done - 1]
         done = last
     return time
 

@@ -82,13 +82,15 @@ def reading(path: Path) -> Iterator[None]:
 def _read_delimited(path: Path, encoding: str | None, text: Collection[str]) -> Table:
     if encoding is None:
         with path.open("rb") as raw:
-            encoding = chardet.detect(raw.read(1 << 16))["encoding"]
+            encoding = chardet.detect(raw.read(1 << 15))["encoding"]
     if encoding is None:
         hint = "records are COMTRADE, CSV, TSV, Excel or Parquet files"
         raise InputError("this is not a text file", str(path), hint)
     try:
         with path.open(encoding="utf-8" if encoding == "ascii" else encoding) as file:
-            head = [line.removeprefix("\ufeff") for line in islice(file, HEAD_LINES)]
+            head = [line.removeprefix("\ufeff") for line in islice(file, 3)]
+            if not (head and head[0].startswith("time [s],")):  # an event table needs no search
+                head += islice(file, HEAD_LINES - len(head))
             delimiter = _delimiter(head)
             usual = "," if delimiter == ";" else "."
             body = _Body(list(_split(head, delimiter)), str(path), text, usual)
@@ -155,7 +157,7 @@ class _Body:
             return False
         if numbers.shape[1] != self._width:
             return False
-        self._parts.append(np.ascontiguousarray(numbers.T))
+        self._parts.append(_finite(np.ascontiguousarray(numbers.T)))
         self._count += len(numbers)
         return True
 
@@ -173,7 +175,7 @@ class _Body:
             self._decimal = decimal_mark(map(str.strip, sample), self._usual_decimal)
         self._parts.append(
             [
-                words(cells) if as_text else column_values(cells, self._decimal)
+                words(cells) if as_text else _finite(column_values(cells, self._decimal))
                 for cells, as_text in zip(zip(*kept, strict=True), self._as_text, strict=True)
             ]
         )
@@ -181,7 +183,7 @@ class _Body:
 
     def _is_data(self, row: list[str], line: int) -> bool:
         joined = "".join(row).strip()
-        if not joined or list(map(str.strip, row[:3])) == self._header.cells[:3]:
+        if not joined.strip("-") or list(map(str.strip, row[:3])) == self._header.cells[:3]:
             return False
         first = row[0].strip()
         is_remark = first.startswith("# ") or (joined == first and " " in first)
@@ -207,11 +209,15 @@ class _Body:
             zip(self._header.headings, zip(*self._parts, strict=True), strict=True), 1
         ):
             values = parts[0] if len(parts) == 1 else _joined(parts)
-            if values.dtype != object:
-                values[np.isinf(values)] = np.nan
             if name or values.dtype == object or not np.isnan(values).all():
                 columns.append(Column(name or f"column {index}", values, unit))
         return Table(tuple(columns), kind, tuple(self._short_rows), tuple(self._notes[:3]))
+
+
+def _finite(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype != object:
+        values[np.isinf(values)] = np.nan
+    return values
 
 
 def _joined(parts: tuple[NDArray[Any], ...]) -> NDArray[Any]:
