@@ -16,6 +16,7 @@ from kbrun.kb.model import Definition, Input, Rule, RuleBase, Use
 
 SHIPPED = Path(kbrun.rules.__file__).resolve().parent
 SUFFIX = ".kbr"
+BUILT_IN = "(built in)"  # the file of the rule text that the compiler adds
 MAX_FILES = 100
 MAX_PATH_BYTES = 250
 MAX_CHARACTERS = 8_000_000
@@ -44,6 +45,7 @@ def locate(kb: str | Path) -> Path:
 class _Gathering:
     parsed: Parsed = field(default_factory=Parsed)
     files: dict[Path, SourceFile] = field(default_factory=dict)
+    shared: set[SourceFile] = field(default_factory=set)
 
     def read(self, path: Path) -> SourceFile:
         real = path.resolve()
@@ -72,6 +74,7 @@ class _Gathering:
                     hint = "move what they share to a third file"
                     raise InputError("these files use each other", statement.span, hint)
                 self.add(used, source, (*users, real))
+                self.shared.add(self.files[used.resolve()])
             elif isinstance(statement, Rule):
                 own = model.OPERATOR if statement.actions[0] in model.OUTPUTS else model.SELF
                 self.parsed.statements.append(replace(statement, source=source or own))
@@ -88,17 +91,18 @@ class _Gathering:
             for one in statements
             if isinstance(one, Input | Definition) and one.name in (model.FAULT, model.DISTURBANCE)
         ]
-        text = f"setting {model.WINDOW} = 100 ms\nsetting {model.CONFIRMATION} = 15 ms\n"
+        text = f"setting {model.WINDOW} = 100 ms\nsetting {model.CONFIRMATION}: s = 15 ms\n"
         if restarts:
             since = " or ".join(sorted(one.name for one in restarts))
             fact = f"fact {model.WINDOW_COMPLETE} = since({since}) >= {model.WINDOW}"
             per = next((one.per for one in restarts if one.per), None)
             text += f"each {per} {{ {fact} }}" if per else fact
-        statements[:0] = parse(SourceFile("(built in)", text)).statements
+        statements[:0] = parse(SourceFile(BUILT_IN, text)).statements
 
     def resolved(self, *others: SourceFile) -> RuleBase:
         self.add_tree_supervision()
-        return resolve(self.parsed, (*others, *self.files.values()))
+        base = resolve(self.parsed, (*others, *self.files.values()))
+        return replace(base, shared=frozenset(self.shared))
 
 
 def _used_path(name: str, folder: Path, where: Span | str) -> Path:
