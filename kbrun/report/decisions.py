@@ -42,7 +42,7 @@ def sentence(result: Result) -> str:
     return f"nothing was tripped; a swing blocked the distance zones of {listed(names)} {when}."
 
 
-def _together(changes: Iterable[Change]) -> list[list[Change]]:
+def together(changes: Iterable[Change]) -> list[list[Change]]:
     """Changes that differ only in their element."""
 
     def key(change: Change) -> tuple[float, str, bool, str, str]:
@@ -59,7 +59,7 @@ def _relay_rows(record: Record) -> Iterable[tuple[float, Text, str, str]]:
             yield float(record.time[frame]), state, name, "recorded by the relay"
 
 
-def _timeline(result: Result, record: Record) -> Table:
+def timeline_table(result: Result, record: Record) -> Table:
     rows = [
         (
             first.time,
@@ -70,7 +70,7 @@ def _timeline(result: Result, record: Record) -> Table:
             listed([change.element for change in (first, *others)]),
             f"{SOURCE_NAMES[first.rule.source]}: {first.rule.name}" * first.on,
         )
-        for first, *others in _together(result.changes)
+        for first, *others in together(result.changes)
     ]
     for (start, reason), gaps in groupby(result.gaps, lambda gap: (gap.start, gap.reason)):
         names = listed([gap.element for gap in gaps])
@@ -97,9 +97,9 @@ def show_event(
 ) -> None:
     decision = (f"{result.decision}: ", DECISION_STYLES[result.decision])
     out.print(Text.assemble(decision, plain(sentence(result))), soft_wrap=True)
-    timeline = _timeline(result, record)
+    timeline = timeline_table(result, record)
     out.print(timeline if timeline.rows else "")
-    groups = _together(result.changes)
+    groups = together(result.changes)
     firsts = [next((g for g in groups if g[0].output == output), None) for output in (OST, OSB)]
     for group in groups if every_trace else filter(None, firsts):
         names = listed([change.element for change in group])
