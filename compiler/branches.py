@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kbrun.compiler.schedule import Schedule
+
 NO_RULE = -1
+MAX_REPEATED_CODE = 2_000_000  # characters, if each leaf had to compute every signal for itself
 
 
 class Leaf(NamedTuple):
@@ -11,29 +14,52 @@ class Leaf(NamedTuple):
     tests: list[tuple[str, str]]  # for each condition: code for "is it true?" and "is it false?"
 
 
-def branch_lines(leaves: list[Leaf], target: str) -> Iterator[str]:
-    """Lines that set `target` to the number of the first leaf that holds."""
-    yield f"{target} = {NO_RULE}"
-    yield "while True:"
-    yield from _branches(leaves, 0, target, "    ")
+class Choice(NamedTuple):
+    """Sets the variable `target` to the number of the first leaf that holds."""
+
+    leaves: list[Leaf]
+    target: str
+    indent: str = ""
+
+    @property
+    def conditions(self) -> str:
+        return " ".join({true: None for leaf in self.leaves for true, _ in leaf.tests})
+
+    def lines(self, schedule: Schedule) -> Iterator[str]:
+        """A signal that only a branch reads is computed in that branch."""
+        ready: set[str] = set()
+        size = sum(map(len, schedule.missing(self.conditions).values()))
+        if size * len(self.leaves) > MAX_REPEATED_CODE:
+            yield from _prepare(self.conditions, schedule, ready, self.indent)
+        yield f"{self.indent}{self.target} = {NO_RULE}"
+        yield f"{self.indent}while True:"
+        yield from self._branches(self.leaves, 0, schedule, ready, self.indent + "    ")
+
+    def _branches(
+        self, leaves: list[Leaf], depth: int, schedule: Schedule, ready: set[str], indent: str
+    ) -> Iterator[str]:
+        # Only the smaller side of a split is nested, so the deepest tree stays in Python's limit.
+        while len(leaves) > 1 and all(len(leaf.tests) > depth for leaf in leaves):
+            split = leaves[0].tests[depth]
+            sides = {test: [one for one in leaves if one.tests[depth][0] == test] for test in split}
+            if len(sides) < 2 or sum(map(len, sides.values())) < len(leaves):
+                break  # these rules do not form a tree from here on
+            smaller, larger = sorted(sides, key=lambda test: len(sides[test]))
+            yield from _prepare(smaller, schedule, ready, indent)
+            if sides[smaller]:
+                yield f"{indent}if {smaller}:"
+                inner = indent + "    "
+                yield from self._branches(sides[smaller], depth + 1, schedule, set(ready), inner)
+            yield f"{indent}if not ({larger}): break"
+            leaves, depth = sides[larger], depth + 1
+        for number, tests in leaves:
+            remaining = " and ".join(true for true, _ in tests[depth:]) or "True"
+            yield from _prepare(remaining, schedule, ready, indent)
+            yield f"{indent}if {remaining}: {self.target} = {number}; break"
+        yield f"{indent}break"
 
 
-def _branches(leaves: list[Leaf], depth: int, target: str, indent: str) -> Iterator[str]:
-    # Only the smaller side of a split is nested, so the deepest tree stays within Python's limit.
-    while len(leaves) > 1 and all(len(leaf.tests) > depth for leaf in leaves):
-        true, false = leaves[0].tests[depth]
-        sides = {
-            test: [one for one in leaves if one.tests[depth][0] == test] for test in (true, false)
-        }
-        if sum(map(len, sides.values())) < len(leaves):
-            break  # these rules do not form a tree from here on
-        smaller, larger = sorted(sides, key=lambda test: len(sides[test]))
-        if sides[smaller]:
-            yield f"{indent}if {smaller}:"
-            yield from _branches(sides[smaller], depth + 1, target, indent + "    ")
-        yield f"{indent}if not ({larger}): break"
-        leaves, depth = sides[larger], depth + 1
-    for number, tests in leaves:
-        remaining = " and ".join(true for true, _ in tests[depth:]) or "True"
-        yield f"{indent}if {remaining}: {target} = {number}; break"
-    yield f"{indent}break"
+def _prepare(code: str, schedule: Schedule, ready: set[str], indent: str) -> list[str]:
+    missing = schedule.missing(code, ready)
+    ready.update(missing)
+    return [indent + line for line in missing.values()]

@@ -1,6 +1,6 @@
 """Repair a frame with bad or missing inputs: hold the last good value briefly, then unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
@@ -28,6 +28,20 @@ class Column(NamedTuple):
     @property
     def high(self) -> float:
         return LARGEST if self.input.high is None else self.input.high
+
+
+def plausibility(inputs: Mapping[str, Column]) -> str:
+    """Code for "this frame needs no repair", over the inputs' variables. NaN fails it."""
+    tests = []
+    for variable, column in inputs.items():
+        kind = column.input.type.kind
+        if kind == "number":  # not chained, which is slower
+            tests.append(f"{column.low!r} <= {variable} and {variable} <= {column.high!r}")
+        elif kind == "bool":
+            tests.append(f"({variable} is True or {variable} is False)")
+        else:
+            tests.append(f"{variable} and {variable} + '' == {variable}")  # only text adds to text
+    return " and ".join(tests) or "True"
 
 
 def _usable(value: Any, kind: str, low: float, high: float) -> Value:

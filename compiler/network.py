@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kbrun.compiler.branches import NO_RULE
-from kbrun.compiler.program import Group
 from kbrun.compiler.rete import Fact, L, build_engine
+from kbrun.compiler.votes import Group
 from kbrun.kb.model import conjuncts
 
 # Words, since to Experta True and 1 are one fact, and NaN passes some comparisons.

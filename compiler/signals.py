@@ -67,9 +67,9 @@ def variables_in(code: str) -> list[str]:
 class SignalWriter:
     """Collects the lines that compute signals. The same expression is computed only once."""
 
-    def __init__(self, elements: Elements) -> None:
-        self.elements = elements
-        self.lines: list[str] = []
+    def __init__(self, elements: Elements, skips_idle: bool = True) -> None:
+        self.elements, self.skips_idle = elements, skips_idle
+        self.lines: dict[str, str] = {}  # by the variable that each sets, in order
         self.namespace: dict[str, Any] = {"__builtins__": {"TypeError": TypeError}, **VOCABULARY}
         self.memories: list[Callable[[], Memory]] = []
         self.memory_of: dict[str, int] = {}  # variable: its place in `memories`
@@ -113,7 +113,8 @@ class SignalWriter:
         if code in self._constants or _VARIABLE.fullmatch(code):
             return code
         if code not in self._variables:
-            self.lines.append(f"{self._new_variable(code)} = {code}")
+            variable = self._new_variable(code)
+            self.lines[variable] = f"{variable} = {code}"
         return self._variables[code]
 
     def value(self, node: Expression, element: str | None) -> str:
@@ -121,6 +122,7 @@ class SignalWriter:
             return self.constant(unknown_of(node.type) if node.value is None else node.value)
         if isinstance(node, Name):
             return self._name(node, element)
+        element = element if node.type.per else None
         if (node, element) not in self._written:  # or nested logic would take exponential time
             self._written[node, element] = self._computed(node, element)
         return self._written[node, element]
@@ -155,7 +157,7 @@ class SignalWriter:
         return value
 
     def remember(self, memory: Callable[[], Memory]) -> int:
-        """A new memory's number. The code steps memory 7 by calling `m7`."""
+        """A new memory's number. The code steps memory 7 by calling `m7.step`."""
         self.memories.append(memory)
         return len(self.memories) - 1
 
@@ -210,12 +212,19 @@ class SignalWriter:
         ]
         options += [unknown_of(call.type)] * builtin.takes_unknown
         varying = [one for one, p in pairs if not p.duration and p is not MODEL_FILE]
-        signals = "".join(f", {self.value(one, element)}" for one in varying)
-        key = (call.function, repr(options), signals)
+        assert isinstance(builtin.how, type)
+        idle = builtin.how.idle if self.skips_idle and issubclass(builtin.how, Memory) else ""
+        signals = [  # kept in a variable where it is read twice, or by every element
+            (self.value if one.type.per and f"{{{i}}}" not in idle else self.atom)(one, element)
+            for i, one in enumerate(varying)
+        ]
+        key = (call.function, repr(options), *signals)
         if key not in self._variables:
-            assert callable(builtin.how)
             number = self.remember(partial(builtin.how, *options))
             variable = self._new_variable(key)
             self.memory_of[variable] = number
-            self.lines.append(f"{variable} = m{number}(time{signals})")
+            line = f"{variable} = m{number}.step({', '.join(['time', *signals])})"
+            if idle:
+                line = f"if not ({idle.format(*signals, last=variable, self=f'm{number}')}): {line}"
+            self.lines[variable] = line
         return self._variables[key]

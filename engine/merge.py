@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from threading import Lock
 from typing import Any, NamedTuple
 
-from kbrun.compiler.program import ABSENT, NO_DATA, PENDING
 from kbrun.compiler.rete import MATCH, NOT, TEST, Fact, Production, build_engine
+from kbrun.compiler.votes import ABSENT, NO_DATA, PENDING
 from kbrun.kb.model import (
     BAD_DATA_PRIORITY,
     IDSS,

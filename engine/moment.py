@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbrun.compiler.branches import NO_RULE
-from kbrun.compiler.program import PENDING, Program, Votes
+from kbrun.compiler.program import Program
+from kbrun.compiler.votes import PENDING, Votes
 from kbrun.engine.merge import Cause, Verdict
 from kbrun.kb.memory import Memory
 from kbrun.kb.model import OPERATOR, OST, STABLE, UNSTABLE, Expression, Rule, Value
@@ -17,7 +18,7 @@ class Moment:
     program: Program
     votes: Mapping[str, Votes]  # by element
     verdicts: Mapping[str, Verdict]
-    variables: Mapping[str, Any]
+    variables: dict[str, Any]
     memories: list[Memory]
     marks: list[float]
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from kbrun.compiler.branches import NO_RULE
 from kbrun.compiler.network import Network
-from kbrun.compiler.program import IN_FAULT, Program, Row, Votes
+from kbrun.compiler.program import Program, Row
+from kbrun.compiler.votes import IN_FAULT, Votes
 from kbrun.engine.merge import Ballot, Verdict, merge, remembered_merge
 from kbrun.engine.moment import Moment
 from kbrun.engine.result import Change, Gap, Output, State
@@ -61,7 +62,7 @@ class Scanner:
                 self.program,
                 {element: Votes(*votes) for element, votes in self._votes.items()},
                 dict(self._verdicts),
-                dict(self._scan.gi_frame.f_locals),  # type: ignore[attr-defined]
+                self.program.variables_of(self._scan),
                 self._memories,
                 [memory.mark for memory in self._memories],
             )

@@ -17,6 +17,9 @@ TOLERANCE = 1e-5  # seconds; record times are rounded
 class Memory:
     step: Callable[..., Any]
     mark = nan  # the one number of its state that a trace shows
+    # Code for "a step would change nothing", which lets the fast evaluator leave it out.
+    # {0} and {1} are the signals, and {last} is the latest result: None before the first.
+    idle = ""
 
     def describe(self, mark: float) -> str:
         return ""
@@ -24,6 +27,8 @@ class Memory:
 
 class Timer(Memory):
     """Unknown frames pause the pickup: they neither count nor reset it."""
+
+    idle = "{0} is False and {last} is False and {self}.last_true is None"
 
     def __init__(self, pickup: float, dropout: float) -> None:
         self.pickup, self.dropout = pickup, dropout
@@ -56,6 +61,8 @@ class Timer(Memory):
 
 
 class Latch(Memory):
+    idle = "{1} is False if {last} else {0} is False and {last} is False"
+
     def __init__(self) -> None:
         self.on = False
 
@@ -77,6 +84,7 @@ class Rising(Memory):
     """Compares with the last known value, so that a lost frame makes no edge."""
 
     before = False
+    idle = "{0} is {self}.last and {0} is not None and {last} is False"
 
     def __init__(self) -> None:
         self.last: Truth = None
@@ -140,6 +148,8 @@ class Interval(Memory):
 
 
 class Sample(Memory):
+    idle = "not {1} and {last} is not None"
+
     def __init__(self, unknown: Any) -> None:
         self.kept = unknown
 
@@ -178,7 +188,7 @@ class Unwrap(Memory):
     def step(self, time: float, angle: float) -> float:
         if angle == angle:
             jump = angle - self.last
-            if jump > 180 or jump < -180:
+            if jump > 180.0 or jump < -180.0:
                 self.turns -= 360 * round(jump / 360)
             self.last = angle
         return angle + self.turns
@@ -197,7 +207,7 @@ class Integral(Memory):
         elif reset is None:
             self.total = nan
         elif self.time == self.time:
-            self.total += (value + self.value) * (time - self.time) / 2
+            self.total += (value + self.value) * (time - self.time) / 2.0
         self.time, self.value = time, value
         return self.total
 
