@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
@@ -60,9 +61,10 @@ class Journal:
     def __init__(self, path: Path = DEFAULT_PATH) -> None:
         self.path = path
 
-    def entries(self, last: int | None = None) -> list[Entry]:
-        """All entries or the latest few, oldest first."""
-        return self._select("ORDER BY number DESC LIMIT ?", -1 if last is None else last)[::-1]
+    def entries(self, last: int | None = None, traces: bool = True) -> list[Entry]:
+        """All entries or the latest few, oldest first. Traces are most of a journal's size."""
+        limit = -1 if last is None else min(last, sys.maxsize)
+        return self._select("ORDER BY number DESC LIMIT ?", limit, traces)[::-1]
 
     def events(self) -> list[Entry]:
         """The entries of saved events, oldest first."""
@@ -86,13 +88,14 @@ class Journal:
             )
             database.execute("COMMIT")
 
-    def _select(self, clause: str, argument: object) -> list[Entry]:
+    def _select(self, clause: str, argument: object, traces: bool = True) -> list[Entry]:
         if not self.path.is_file():
             raise InputError("there is no such journal", str(self.path), "`kbrun watch` writes one")
         with self._opened("read") as database:
             if not self._is_started(database):
                 return []
-            rows = database.execute(f"SELECT {_COLUMNS} FROM entries {clause}", [argument])
+            columns = _COLUMNS if traces else _COLUMNS.replace('"trace"', "'null'")
+            rows = database.execute(f"SELECT {columns} FROM entries {clause}", [argument])
             return [_entry(row) for row in rows.fetchall()]
 
     @contextmanager

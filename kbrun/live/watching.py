@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from math import inf
 from queue import Empty, Queue
 from threading import Event
-from time import monotonic
+from time import monotonic, sleep
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.live.decider import Notice
@@ -19,6 +19,7 @@ from kbrun.live.wiring import Setup
 from kbrun.records.writer import write
 
 BEAT = 0.25  # seconds between batches while nothing happens
+GATHER = 0.02  # seconds to wait for the other entries of the same frame
 MAX_PENDING = 2000  # notices; past this the deciding thread waits for the disk
 SWITCH_INTERVAL = 1e-4  # seconds that the other thread may keep a frame waiting; Python's is 5 ms
 
@@ -61,12 +62,14 @@ class Watch:
             self.link.follow(self.monitor, self.stop)
             self.monitor.finish()
         finally:
+            self.stop.set()
             self._notices.put(None)  # wakes the other thread
 
     def _pending(self) -> list[Notice]:
         notices = []
         with suppress(Empty):
             notices.append(self._notices.get(timeout=BEAT))
+            sleep(GATHER)
             notices += [self._notices.get_nowait() for _ in range(self._notices.qsize())]
         return [notice for notice in notices if notice]
 

@@ -74,3 +74,5 @@ def show_live(out: Console, watch: Watch, batches: Iterable[list[Entry]]) -> Non
             if entries:
                 out.print(Group(*lines(entries, watch.journal)))
             live.update(board(watch, on), refresh=True)
+    if not out.is_terminal:
+        out.line()  # Rich ends the board's last line only on a terminal

@@ -22,7 +22,7 @@ def command(
     from kbrun.report.terminal import console
 
     journal = Journal(path)
-    entries = journal.events()[-(last or 0) :] if events else journal.entries(last)
+    entries = journal.events()[-(last or 0) :] if events else journal.entries(last, trace)
     if not entries:
         print(f"{path} holds no {'events' if events else 'entries'}.", file=sys.stderr)
     if as_json:
