@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kbrun.engine.knowledge import KnowledgeBase
+from kbrun.engine.result import Result
 from kbrun.kb.diagnostics import InputError
 from kbrun.records.record import Record
-from kbrun.studies.workers import parallel_map
+from kbrun.studies.workers import can_fork, forked_map, parallel_map
 
-BYTES_WORTH_WORKERS = 20_000_000  # below this, starting workers costs more than it saves
+# Below these, starting workers costs more than it saves.
+BYTES_WORTH_WORKERS = 8_000_000
+BYTES_WORTH_COPIES = 500_000
+FEWEST_TASKS = 64  # so that the workers finish together
 EVENTS_PER_TASK = 25
 EVENT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".cfg", ".cff")
 
@@ -19,7 +23,7 @@ Reader = Callable[[Path], Record]
 
 
 def event_files(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for the events in it, and a pattern (which Windows shells leave) for its files."""
+    """A folder stands for its events, and a pattern (which Windows shells leave) for its files."""
     files = []
     for path in paths:
         found = [path]
@@ -46,21 +50,33 @@ def for_each_event(
 ) -> Iterator[Outcome]:
     """`work(path)` for each event, in order. `work` may hold knowledge bases: each worker
     compiles one once."""
-    small = sum(path.stat().st_size for path in paths if path.is_file()) < BYTES_WORTH_WORKERS
-    if cluster is None and (jobs == 1 or (jobs is None and small)):
+    if cluster is None and paths:
+        yield work(paths[0])  # which loads all that a copy of this process will need
+        paths = paths[1:]
+    forks = cluster is None and can_fork()
+    size = sum(path.stat().st_size for path in paths if path.is_file())
+    small = size < (BYTES_WORTH_COPIES if forks else BYTES_WORTH_WORKERS)
+    if cluster is None and (jobs == 1 or len(paths) < 2 or (jobs is None and small)):
         yield from map(work, paths)
         return
-    size = max(1, min(EVENTS_PER_TASK, len(paths) // 8))
-    tasks = [paths[start : start + size] for start in range(0, len(paths), size)]
-    for outcomes in parallel_map(partial(_task, work), tasks, jobs, cluster):
+    each = max(1, min(EVENTS_PER_TASK, len(paths) // FEWEST_TASKS))
+    tasks = [paths[start : start + each] for start in range(0, len(paths), each)]
+    task = partial(_task, work)
+    done = forked_map(task, tasks, jobs) if forks else parallel_map(task, tasks, jobs, cluster)
+    for outcomes in done:
         yield from outcomes
+
+
+def event_line(result: Result, record: Record, path: Path, traces: bool) -> dict[str, Any]:
+    """One line of `kbrun run --json`."""
+    return result.as_dict(traces) | {"event": str(path), "notes": list(record.notes)}
 
 
 def decided(
     kb: KnowledgeBase, read: Reader, engine: str, traces: bool, path: Path
 ) -> dict[str, Any]:
-    """One line of `kbrun run --json`."""
     try:
-        return kb.run(read(path), engine).as_dict(traces) | {"event": str(path)}
+        record = read(path)
+        return event_line(kb.run(record, engine), record, path, traces)
     except InputError as error:
         return {"event": str(path), "error": str(error)}

@@ -40,7 +40,7 @@ def command(
     """Replay recorded events, decide each, and say why."""
     from kbrun.engine.knowledge import load
     from kbrun.records.reader import read
-    from kbrun.studies.replay import decided, event_files, for_each_event
+    from kbrun.studies.replay import decided, event_files, event_line, for_each_event
 
     knowledge = load(kb, options.settings_from(settings))
     paths = event_files(events)
@@ -55,13 +55,14 @@ def command(
         return
     try:
         record = reader(paths)
+        _warn(record.name, record.notes)
         result = knowledge.run(record, engine)
     except InputError as error:
         if as_json:
             print(json.dumps({"event": str(paths[0]), "error": str(error)}))
         raise
     if as_json:
-        print(json.dumps(result.as_dict(trace) | {"event": str(paths[0])}))
+        print(json.dumps(event_line(result, record, paths[0], trace)))
     else:
         from kbrun.report.decisions import show_event
         from kbrun.report.terminal import console
@@ -73,9 +74,15 @@ def command(
         write_overlay(knowledge, record, result, output)
 
 
+def _warn(event: str, notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {event}: {note}", file=sys.stderr)
+
+
 def _show_many(results: Iterable[dict[str, Any]], kb_name: str, as_json: bool) -> None:
     kept, failed = [], False
     for result in results:
+        _warn(result["event"], result.get("notes", ()))
         if "error" in result:
             failed = True
             print(f"error: {result['error']}", file=sys.stderr)
