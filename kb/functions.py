@@ -29,8 +29,7 @@ def lowest(values: Numbers) -> float:
 
 
 def at_highest(values: Numbers, of: Numbers) -> float:
-    top = highest(of)
-    return values[of.index(top)] if top == top else nan
+    return nan if isnan(sum(of)) else values[of.index(max(of))]
 
 
 def widest_gap(values: Numbers) -> float:
@@ -56,7 +55,7 @@ def all_elements(truths: tuple[Truth, ...]) -> Truth:
 def mho(impedance: complex, ahead: complex, behind: complex) -> Truth:
     """Inside the circle whose diameter runs from `-behind` to `ahead`."""
     margin = abs(ahead + behind) / 2 - abs(impedance - (ahead - behind) / 2)
-    return margin >= 0 if margin == margin else None
+    return bool(margin >= 0) if margin == margin else None
 
 
 def quad(impedance: complex, left: float, right: float, ahead: float, behind: float) -> Truth:

@@ -1,7 +1,7 @@
 """Built-ins that follow a machine through a swing, from PMU frames that may be lost or wrong."""
 
 from cmath import phase, rect
-from math import asin, degrees, exp, inf, nan, pi
+from math import asin, degrees, exp, inf, nan, pi, tau
 
 from kbrun.kb.memory import TOLERANCE, Memory, Truth
 
@@ -20,7 +20,7 @@ class Jump(Memory):
         if change != change:
             return 0.0
         expected, self.slope = self.slope * interval, change / interval
-        if expected * change <= 0:
+        if expected * change <= 0.0:
             return change
         return change - expected if abs(change) > abs(expected) else 0.0
 
@@ -52,12 +52,12 @@ class Wild(Memory):
     """
 
     COURSE_LAG = 0.05  # seconds; so that one odd frame does not turn the course
-    WIDEST = 3  # times the limit
+    WIDEST = 3.0  # times the limit
 
     def __init__(self, over: float) -> None:
         self.over = over
         self.time, self.angle, self.speed = -inf, 0.0, 0.0
-        self.widening = 1
+        self.widening = 1.0
 
     def step(self, time: float, angle: float, limit: float) -> Truth:
         if angle != angle:
@@ -66,12 +66,12 @@ class Wild(Memory):
         if interval > self.over:
             self.speed = 0.0
         else:
-            off_course = (angle - self.angle - self.speed * interval + 180) % 360 - 180
+            off_course = (angle - self.angle - self.speed * interval + 180.0) % 360.0 - 180.0
             if abs(off_course) > limit * self.widening:
-                self.widening = min(self.widening + 1, self.WIDEST)
+                self.widening = min(self.widening + 1.0, self.WIDEST)
                 return True
             self.speed += off_course / (interval if interval > self.COURSE_LAG else self.COURSE_LAG)
-        self.time, self.angle, self.widening = time, angle, 1
+        self.time, self.angle, self.widening = time, angle, 1.0
         return False
 
 
@@ -96,20 +96,20 @@ class RotorAngle(Memory):
             return nan
         elapsed = self.time - time
         if elapsed < -self.LONGEST_GAP:
-            iq = (current * rect(1, -phase(flux + 1j * (xq - x_2) * current))).real
+            iq = (current * rect(1.0, -phase(flux + 1j * (xq - x_2) * current))).real
             self.state, elapsed = ((xq - xq_1) * iq, (xq - x_2) * iq, iq), 0.0
         ed_1, ed_2, iq = self.state
         slow, fast = self.lags
-        ed_1 += (1 - exp(elapsed / slow)) * ((xq - xq_1) * iq - ed_1)
+        ed_1 += (1.0 - exp(elapsed / slow)) * ((xq - xq_1) * iq - ed_1)
         # By the trapezium rule E″d is `known + gain * Iq`, and the new Iq depends on the angle
         # sought. Moving that term into the phasor solves for both at once.
-        share = 1 - exp(elapsed / fast)
-        gain = share * (xq_1 - x_2) / 2
+        share = 1.0 - exp(elapsed / fast)
+        gain = share * (xq_1 - x_2) / 2.0
         known = ed_2 + share * (ed_1 - ed_2) + gain * iq
         behind = flux + 1j * gain * current
         size = abs(behind)
         lag = asin(known / size) if -size < known < size else pi / 2 if known > 0 else -pi / 2
-        angle = self.angle + (phase(behind) + lag - self.angle + pi) % (2 * pi) - pi
-        iq = (current * rect(1, -angle)).real
+        angle = self.angle + (phase(behind) + lag - self.angle + pi) % tau - pi
+        iq = (current * rect(1.0, -angle)).real
         self.time, self.angle, self.state = time, angle, (ed_1, known + gain * iq, iq)
         return degrees(angle)

@@ -1,5 +1,7 @@
 """The `kbrun` command. Only the module of the command in use is imported."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -14,6 +16,7 @@ from kbrun.cli import commands
 from kbrun.kb.diagnostics import InputError
 
 BAD_INPUT = 2
+YOUNG_OBJECTS = 200_000  # between garbage collections; start-up makes many, and keeps them
 
 
 def _show_version(asked: bool) -> None:
@@ -50,8 +53,17 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     return app
 
 
+def _tune_process() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # the system frees the memory sooner than a last collection
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it searches every package
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # work is shared out by process instead
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy console lacks some letters

@@ -50,7 +50,7 @@ def for_each_event(
 ) -> Iterator[Outcome]:
     """`work(path)` for each event, in order. `work` may hold knowledge bases: each worker
     compiles one once."""
-    if cluster is None and paths:
+    if cluster is None and len(paths) > FEWEST_TASKS:
         yield work(paths[0])  # which loads all that a copy of this process will need
         paths = paths[1:]
     forks = cluster is None and can_fork()

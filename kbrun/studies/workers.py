@@ -1,7 +1,12 @@
 """Spread work over this computer's cores or an existing Dask cluster."""
 
+import os
+import signal
+import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kbrun.kb.diagnostics import InputError
@@ -23,6 +28,51 @@ def parallel_map(
     if cluster is not None:
         return _on_cluster(function, items, cluster)
     return map(function, items) if jobs == 1 else _on_cores(function, items, jobs)
+
+
+def can_fork() -> bool:
+    """Whether this process can safely be copied: on Linux, while it has a single thread."""
+    threads = Path("/proc/self/task")
+    return sys.platform == "linux" and threads.is_dir() and len(list(threads.iterdir())) == 1
+
+
+def forked_map(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
+) -> Iterator[Result]:
+    """As `parallel_map`, in copies of this process, which start with all that it has loaded."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    count = min(jobs or len(os.sched_getaffinity(0)), len(items))
+    pool = ProcessPoolExecutor(count, get_context("fork"), _inherit, (function,))
+    try:
+        yield from pool.map(_call_inherited, items)
+    except BrokenProcessPool:
+        raise InputError("a worker was killed", help="if memory ran out, lower --jobs") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_inherited: Callable[[Any], Any]
+
+
+def _inherit(function: Callable[[Any], Any]) -> None:
+    global _inherited
+    _inherited = function
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _call_inherited(item: Any) -> Any:
+    return _inherited(item)
+
+
+def _end_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _on_cores(
