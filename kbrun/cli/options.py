@@ -28,6 +28,17 @@ Encoding = Annotated[str | None, typer.Option(help="The record's code page, such
 Rate = Annotated[str | None, typer.Option(help="Frames per second, where a table lost them.")]
 Frequency = Annotated[str | None, typer.Option(help='The nominal frequency: "50 Hz".')]
 Nominal = Annotated[str | None, typer.Option(help='The line-to-line voltage: "110 kV".')]
+Candidate = Annotated[
+    Path | None,
+    typer.Option("--output", metavar="FOLDER", help="The candidate; FILE.kbr for the tree alone."),
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Write over an earlier candidate.")]
+Unstable = Annotated[
+    list[str] | None, typer.Option("--unstable", metavar="CLASS", help="The class that trips.")
+]
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page with charts.")
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")]
 

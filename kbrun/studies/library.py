@@ -70,6 +70,11 @@ def read_library(paths: Sequence[Path]) -> list[LabelledEvent]:
     return list(events.values())
 
 
+def is_plain_table(path: Path) -> bool:
+    """Whether this is a file of labelled rows, and no list of labelled events."""
+    return path.is_file() and not path.stem.casefold().startswith(LABELS)
+
+
 def _labels_in(folder: Path) -> Path:
     for suffix in (".csv", ".tsv", ".xlsx"):
         for path in folder.iterdir():

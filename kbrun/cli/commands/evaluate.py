@@ -26,6 +26,7 @@ def command(
     ],
     map: options.Map = None,
     as_json: options.Json = False,
+    report: options.Report = None,
     settings: options.Set = None,
     noise: Annotated[str, _amount("0.5 %", "Add noise to magnitudes.")] = "",
     angle_noise: Annotated[str, _amount("0.2 deg", "Add noise to angles.")] = "",
@@ -68,6 +69,10 @@ def command(
         print(json.dumps(asdict(evaluation)))
     else:
         show_evaluation(console(), evaluation)
+    if report:
+        from kbrun.report.study_pages import write_evaluation_page
+
+        write_evaluation_page(report, evaluation)
     for error in evaluation.errors.values():
         print(f"error: left out of the scores: {error}", file=sys.stderr)
     if evaluation.errors:

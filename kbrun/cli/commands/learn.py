@@ -1,0 +1,128 @@
+"""`kbrun learn`."""
+
+import json
+import sys
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbrun.cli import options
+from kbrun.kb.diagnostics import InputError
+
+# An event has a hundred rows, and one wrong row is a false trip. A table is costed as in the paper.
+EVENT_COST, TABLE_COST = 100.0, 1.0
+
+Names = list[str] | None
+
+
+def command(
+    data: Annotated[
+        list[Path],
+        typer.Argument(help="Folders of events with a labels.csv, or one labelled table."),
+    ],
+    kb: Annotated[
+        str | None, typer.Option("--kb", metavar="KB", help="It defines the features of events.")
+    ] = None,
+    source: Annotated[str, typer.Option(metavar="self|idss", help="The tree to learn.")] = "self",
+    output: options.Candidate = None,
+    replace: options.Replace = False,
+    feature: Annotated[
+        Names, typer.Option(metavar="NAME", help='Use only these: "lead_*".')
+    ] = None,
+    ignore: Annotated[Names, typer.Option(metavar="NAME", help="Leave these out.")] = None,
+    max_leaves: Annotated[int, typer.Option(min=2, max=2000, help="The largest tree.")] = 64,
+    min_leaf: Annotated[int, typer.Option(min=1, help="The fewest rows in a leaf.")] = 5,
+    folds: Annotated[int, typer.Option(min=2, max=100, help="For cross-validation.")] = 10,
+    standard_errors: Annotated[
+        float, typer.Option(min=0, help="Take the smallest tree this close to the best.")
+    ] = 1.0,
+    priors: Annotated[
+        str, typer.Option(metavar="equal|data|SHARE", help="How common unstable rows are.")
+    ] = "equal",
+    false_trip_cost: Annotated[
+        float | None,
+        typer.Option(
+            min=1e-6,
+            max=1e9,
+            help=f"In misses. [default: {EVENT_COST:g} for events, {TABLE_COST:g} for a table]",
+        ),
+    ] = None,
+    max_rows: Annotated[int, typer.Option(min=100, help="Seek splits on this many.")] = 200_000,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's column of classes.")
+    ] = None,
+    unstable: options.Unstable = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's column that names the event.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="An Excel sheet.")] = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+    map: options.Map = None,
+    encoding: options.Encoding = None,
+    nominal: options.Nominal = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and samples.")] = 0,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Grow and prune a CART tree, and write it as rules in a candidate knowledge base."""
+    from kbrun.learn.cart import Method
+    from kbrun.learn.induction import induce
+    from kbrun.learn.table_rows import Choice, Layout, table_rows
+    from kbrun.records.reader import read
+    from kbrun.report.learning import show_learned
+    from kbrun.report.scores import progress_bar
+    from kbrun.report.terminal import console, plain
+    from kbrun.studies import provenance
+    from kbrun.studies.candidates import candidate
+    from kbrun.studies.gathering import features_in, gather
+    from kbrun.studies.library import is_plain_table, read_library
+
+    from_table = len(data) == 1 and is_plain_table(data[0])
+    events = [] if from_table else read_library(data)
+    if kb is None and not from_table:
+        raise InputError("events need --kb", help="its `let`s are the features to learn from")
+    cost = false_trip_cost or (TABLE_COST if from_table else EVENT_COST)
+    prior = _unstable_prior(priors)
+    method = Method(max_leaves, min_leaf, folds, standard_errors, prior, cost, max_rows, seed)
+    choice = Choice(feature or (), ignore or ())
+    with candidate(kb, source, output, replace) as draft:
+        if from_table:
+            layout = Layout(label, unstable or (), group, sheet, encoding)
+            rows = table_rows(data[0], layout, choice, draft.feature)
+            origin = provenance.of_file(data[0])
+        else:
+            features = features_in(draft.kb.base, choice, str(kb))
+            reader = partial(read, map=map, encoding=encoding, nominal=nominal)
+            with progress_bar("Computing features") as progress:
+                rows = gather(draft.kb, events, source, features, reader, jobs, cluster, progress)
+            origin = provenance.of_events(events)
+        print(f"growing and cross-validating on {len(rows.x)} rows", file=sys.stderr)
+        learned = induce(rows, method, jobs=jobs)
+        draft.plant(learned.tree, provenance.learning_remarks(learned, origin, draft.parent))
+        if output:
+            draft.save(output)
+    for note in learned.notes:
+        console(stderr=True).print(plain(f"warning: {note}"), soft_wrap=True)
+    if as_json:
+        written = {"output": output and str(output), "source": source, "rules": draft.text}
+        print(json.dumps(written | learned.tables(), default=asdict))
+    else:
+        show_learned(console(), learned)
+        print(f"Written to {output}" if output else "Nothing is written without --output.")
+    if report:
+        from kbrun.report.study_pages import write_learning_page
+
+        write_learning_page(report, learned, origin, draft.text)
+
+
+def _unstable_prior(text: str) -> float | None:
+    named = {"equal": 0.5, "data": None}
+    if text.casefold() in named:
+        return named[text.casefold()]
+    if text.replace(".", "", 1).isdecimal() and 0 < float(text) < 1:
+        return float(text)
+    raise InputError(f"'{text}' is not equal, data, or a share between 0 and 1", "--priors")
