@@ -4,8 +4,8 @@ import cmath
 import math
 from dataclasses import dataclass, replace
 
-from kbrun.compiler.program import ABSENT, NO_DATA, PENDING
 from kbrun.compiler.signals import is_comparison
+from kbrun.compiler.votes import ABSENT, NO_DATA, PENDING
 from kbrun.engine.moment import Moment
 from kbrun.kb.builtins import lookup
 from kbrun.kb.model import (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kbrun.compiler.program import PENDING, applies
+from kbrun.compiler.votes import PENDING, STEADY, applies
 from kbrun.engine.explain import Proof, prove, trace
 from kbrun.engine.merge import TREE_NAMES
 from kbrun.engine.misses import VOTING, Route, gate_needs, rule_needs, tripping_leaves
@@ -61,7 +61,6 @@ def raised(moment: Moment, output: str, element: str, rule: Rule) -> Finding:
     else:
         says = moment.says(rule.source, element)
         summary = f"a swing was under way, and {TREE_NAMES[rule.source]} judged it {says}"
-        needs = fact_need(moment.program.base, model.SWING, element)
     if measured := evidence(moment, needs, element):
         summary += f": {measured}"
     conditions = trace(moment, element, output, True, rule, lets=True).conditions
@@ -87,7 +86,8 @@ def _tree_missed(moment: Moment, gauge: Gauge, output: str, route: Route) -> Fin
     if says not in VOTING:
         gates = gate_needs(base, route)
         failed = gauge.obstacles(gates)
-        summary = f"{tree} abstained ({says.removeprefix('abstains: ')})"
+        reason = says.removeprefix("abstains: ")
+        summary = f"{tree} saw no swing" if says == STEADY else f"{tree} abstained ({reason})"
         summary += f", as {_failures(moment, failed, element)}" if failed else ""
         return _finding(moment, route, summary, gates, failed)
     leaf, failed = moment.leaf(source, element), []
@@ -111,7 +111,7 @@ def _tree_missed(moment: Moment, gauge: Gauge, output: str, route: Route) -> Fin
         waited = moment.confirmation(source, element)
         summary = f"{tree} had judged the swing unstable for only {waited}"
     elif failed := gauge.obstacles(separating):
-        summary = f"{tree} judged the swing unstable, but {element} was not one of those separating"
+        summary = f"{tree} judged the swing unstable, but {_failures(moment, failed, element)}"
     else:
         summary = f"{tree} judged the swing unstable, but {_vetoed(moment, output, element)}"
     return _finding(moment, route._replace(rule=leaf), summary, separating, failed)

@@ -1,12 +1,16 @@
 """A replayed event that can be revisited: what the sources said, and any frame in full."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from kbrun.compiler.program import Program, Row, Votes
+import numpy as np
+from numpy.typing import NDArray
+
+from kbrun.compiler.program import Program, Row
+from kbrun.compiler.votes import Votes
 from kbrun.engine.binding import frames
 from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.engine.merge import Verdict
@@ -14,6 +18,7 @@ from kbrun.engine.moment import Moment
 from kbrun.engine.result import Gap, State
 from kbrun.engine.scanner import Scanner
 from kbrun.kb.diagnostics import InputError, did_you_mean
+from kbrun.kb.model import Expression
 from kbrun.records.record import Record
 
 ROUNDING = 0.00051  # seconds; times are shown, and typed back, to the millisecond
@@ -110,6 +115,15 @@ class History:
 
     def moment(self, time: float) -> Moment:
         return self.moments({time})[time]
+
+    def series(self, nodes: Sequence[Expression], element: str) -> NDArray[np.complex128]:
+        """For each of these parts of the rules, its value on every frame."""
+        rows: list[Row] = []
+        if nodes:
+            watched = [(node, element) for node in nodes]
+            program = Program(self.kb.base, self.program.elements, watched)
+            ObservedScanner(program, lambda _: None, rows.append).scan(self.record)
+        return np.array(rows, complex).T
 
     def element(self, written: str) -> str:
         """An element that has outputs, as the knowledge base spells it."""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kbrun.compiler.program import PENDING, Program, Row, applies
+from kbrun.compiler.program import Program, Row
+from kbrun.compiler.votes import PENDING, applies
 from kbrun.engine.history import History, ObservedScanner, Stretch
 from kbrun.engine.moment import Moment
 from kbrun.engine.nearness import Gauge, Need, fact_need
@@ -87,7 +88,7 @@ class _Ranking:
         return np.asarray(away + BLIND * (blind & (away > 0)))
 
     def _by_frame(self, by_stretch: list[Any]) -> NDArray[Any]:
-        return np.take(by_stretch, self.numbers)
+        return np.asarray(np.take(by_stretch, self.numbers))
 
     def _tree(self, route: Route) -> Floats:
         source, _, element = route

@@ -41,6 +41,10 @@ def fact_need(base: RuleBase, name: str, element: str, wanted: bool = True) -> l
     return [Need(Name(name, defined.span, defined.type), element, wanted)] if defined else []
 
 
+def is_separating(node: Expression) -> bool:
+    return isinstance(node, Name) and node.name == SEPARATING
+
+
 def parts_of(need: Need, program: Program) -> tuple[list[Need], bool]:
     """What a need rests on, and whether it takes all of those or just one."""
     node, element, wanted = need
@@ -122,7 +126,8 @@ class Gauge:
             seen.add(_identity(need))
             node = need.node
             fact = need if isinstance(node, Name) else fact
-            parts, takes_all = parts_of(need, self.program) if depth < MAX_DEPTH else ([], True)
+            is_opened = depth < MAX_DEPTH and not is_separating(node)
+            parts, takes_all = parts_of(need, self.program) if is_opened else ([], True)
             if parts and not takes_all:
                 parts = [min(parts, key=lambda part: self.distance(part)[0])]
             failed = [part for part in parts if self.distance(part)[0]]
@@ -156,7 +161,7 @@ class Gauge:
             and (number := self.program.memory_number(node, element)) is not None
         ):
             return away + (self.waiting(number) if need.wanted else WAITING)
-        if isinstance(node, Name) and node.name == SEPARATING:
+        if is_separating(node):
             return away * NOT_SEPARATING
         return away + NO_EDGE * (function in ("rising", "falling"))
 

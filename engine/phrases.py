@@ -1,12 +1,12 @@
 """Conditions and rules in an operator's words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from kbrun.compiler.signals import is_comparison
 from kbrun.engine.explain import compared, shown
 from kbrun.engine.merge import TREE_NAMES
 from kbrun.engine.moment import Moment
-from kbrun.engine.nearness import MAX_DEPTH, REGIONS, Need, parts_of
+from kbrun.engine.nearness import REGIONS, Need, is_separating, parts_of
 from kbrun.kb.model import OPERATOR, Call, Expression, Literal, Name, Rule
 
 MAX_EVIDENCE = 2
@@ -59,28 +59,29 @@ def failure(moment: Moment, need: Need, subject: str) -> str:
             measured = shown(moment.value(impedance, element), impedance.type.unit)
             side = "inside" if value else "outside"
             return f"{first} was {measured}, {side} the {node.function} characteristic"
+    if is_separating(node) and value is False:
+        return f"{element} was not among those separating"
     signal, worded = _named(node, element, subject), shown(value, node.type.unit)
     return f"{signal} was {worded} and had to be {str(wanted).lower()}"
 
 
 def evidence(moment: Moment, needs: list[Need], subject: str) -> str:
-    """The leading measurements behind conditions that hold, or ""."""
+    """The measurements that stand nearest the top of conditions that hold, or ""."""
     found: dict[str, str] = {}
     seen: set[Need] = set()
-
-    def comparisons(need: Need, depth: int) -> Iterator[Need]:
-        if need in seen or moment.value(need.node, need.element) is not need.wanted:
-            return
-        seen.add(need)
-        if is_comparison(need.node):
-            yield need
-        elif depth < MAX_DEPTH:
-            for part in parts_of(need, moment.program)[0]:
-                yield from comparisons(part, depth + 1)
-
-    for need in (found for one in needs for found in comparisons(one, 0)):
-        signal, measured, requirement = _comparison(moment, need, subject)
-        found[signal] = f"{signal} was {measured}, {requirement}"  # a tree's later split is tighter
+    while needs and len(found) < MAX_EVIDENCE:
+        held = [one for one in needs if moment.value(one.node, one.element) is one.wanted]
+        needs = []
+        for need in held:
+            node = need.node
+            if is_comparison(node):  # a tree's later split on the same signal is the tighter
+                signal, measured, requirement = _comparison(moment, need, subject)
+                found[signal] = f"{signal} was {measured}, {requirement}"
+            elif isinstance(node, Call) and node.function == "latch":
+                continue  # what set it lies in the past
+            elif need not in seen and not is_separating(node):
+                seen.add(need)
+                needs += parts_of(need, moment.program)[0]
     return ", and ".join(list(found.values())[:MAX_EVIDENCE])
 
 
