@@ -70,6 +70,22 @@ class Candidate:
         self.kb = self._staged()
         return new
 
+    def plant_rules(
+        self,
+        remarks: Sequence[str],
+        read: Feature,
+        definitions: dict[str, str],
+        rules: Sequence[str],
+        beside: dict[str, str],
+    ) -> None:
+        """In place of a tree: rules on `read`, with their definitions and files, each by name."""
+        kept = [one for one in self._preamble if re.split(r"\W+", one)[1] not in definitions]
+        preamble = dict.fromkeys(filter(None, [self._use(read), *kept, *definitions.values()]))
+        self.text = "\n".join([rule_text(None, remarks, preamble), *rules, ""])
+        folder = PurePosixPath(self._tree_file).parent
+        self._files |= {str(folder / name): text for name, text in beside.items()}
+        self.kb = self._staged()
+
     def save(self, output: Path) -> None:
         """As a folder or, under a name that ends in .kbr, the tree's file alone."""
         if output.suffix.casefold() == SUFFIX:

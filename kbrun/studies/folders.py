@@ -4,7 +4,7 @@ import os
 import shutil
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +17,7 @@ from kbrun.kb.files import read_text, write_text
 from kbrun.kb.manifest import MANIFEST_NAME, Manifest
 
 PREVIOUS, INCOMING = ".previous", ".incoming"
-COMPANIONS = (".kbr", ".toml", ".json", ".md")  # maps, models and notes beside the rules
+COMPANIONS = (".kbr", ".toml", ".md")  # maps and notes beside the rules
 
 Files = dict[str, str]  # text, by its path inside the folder
 
@@ -73,16 +73,18 @@ def swap(files: Files, folder: Path) -> Path:
     changed = {name: text for name, text in files.items() if overwritten.get(name) != text}
     in_use = {(SHIPPED / file.name).resolve() for file in running.base.files}
     retired = [folder / name for name in old.keys() - files.keys() if folder / name in in_use]
-    if len(changed) + len(retired) > 1:
-        write_files(files, folder / INCOMING)
-        _check_loads(folder / INCOMING)
-        write_text(folder / MANIFEST_NAME, _pointing_at_incoming(files))
+    if len(changed) > 1 or retired:
+        incoming = f"{INCOMING}-{running.hash}"  # never the one that a swap cut short left in use
+        write_files(files, folder / incoming)
+        _check_loads(folder / incoming)
+        write_text(folder / MANIFEST_NAME, _pointing_at(incoming, files))
         changed[MANIFEST_NAME] = files[MANIFEST_NAME]
     for path in retired:
-        if not path.is_relative_to(folder / INCOMING):
+        with suppress(OSError):  # nothing reads it any more
             path.unlink()
     write_files(changed, folder)
-    shutil.rmtree(folder / INCOMING, ignore_errors=True)
+    for copy in folder.glob(f"{INCOMING}-*"):
+        shutil.rmtree(copy, ignore_errors=True)
     return kept
 
 
@@ -95,9 +97,9 @@ def _check_loads(incoming: Path) -> None:
         raise InputError(message, help="keep the files it uses inside its folder") from None
 
 
-def _pointing_at_incoming(files: Files) -> str:
+def _pointing_at(incoming: str, files: Files) -> str:
     def moved(name: str) -> str:
-        return f"{INCOMING}/{name}" if Path(os.path.normpath(name)).as_posix() in files else name
+        return f"{incoming}/{name}" if Path(os.path.normpath(name)).as_posix() in files else name
 
     manifest = tomllib.loads(files[MANIFEST_NAME])
     sources = Manifest.model_validate(manifest).sources.model_dump(exclude_none=True)

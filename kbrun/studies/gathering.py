@@ -11,10 +11,10 @@ from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.kb import model
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import Definition, RuleBase
-from kbrun.learn.rows import Rows
+from kbrun.learn.rows import Flags, Rows
 from kbrun.learn.table_rows import Choice
 from kbrun.records.reader import read
-from kbrun.records.record import Floats
+from kbrun.records.record import Floats, Record
 from kbrun.studies.library import LabelledEvent
 from kbrun.studies.replay import Reader, for_each_event
 from kbrun.studies.scoring import Progress
@@ -93,16 +93,24 @@ def _voting_frames(
     kb: KnowledgeBase, source: str, names: list[str], reader: Reader, path: Path
 ) -> Floats | str:
     """The time, then the features. Or what is wrong with the event."""
+    try:
+        table, may_vote = signals_and_voting(kb, source, names, reader(path))
+    except InputError as error:
+        return str(error)
+    return table[may_vote]
+
+
+def signals_and_voting(
+    kb: KnowledgeBase, source: str, names: list[str], record: Record
+) -> tuple[Floats, Flags]:
+    """A column for the time and for each signal, and the frames on which `source` may vote."""
     wanted = {model.HEALTHY: 1, model.SWING: 1, model.FAULT: 0}
     wanted |= {model.WINDOW_COMPLETE: 1} if source == model.IDSS else {}
     gates = [gate for gate in wanted if gate in kb.base.names]
-    try:
-        signals = kb.signals(reader(path), [*names, *gates])
-    except InputError as error:
-        return str(error)
+    signals = kb.signals(record, [*names, *gates])
     may_vote = np.ones(len(signals.time), bool)
     for gate in gates:
         own = [c.values for name, c in signals.channels.items() if name.split(".")[-1] == gate]
         may_vote &= (np.array(own) == wanted[gate]).any(axis=0)
     columns = [signals.time, *(signals.channels[name].values for name in names)]
-    return np.column_stack(columns)[may_vote]
+    return np.column_stack(columns), may_vote

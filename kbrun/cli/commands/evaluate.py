@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import options
-from kbrun.kb.diagnostics import InputError
 
 
 def _amount(example: str, help: str) -> typer.models.OptionInfo:
@@ -51,13 +50,13 @@ def command(
     from kbrun.studies.scoring import evaluate
 
     impairments = Impairments(
-        _quantity(noise, "%", "--noise") / 100,
-        _quantity(angle_noise, "deg", "--angle-noise"),
-        _quantity(dropouts, "%", "--dropouts") / 100,
-        _quantity(delay, "s", "--delay"),
+        options.quantity_from(noise, "%", "--noise") / 100,
+        options.quantity_from(angle_noise, "deg", "--angle-noise"),
+        options.quantity_from(dropouts, "%", "--dropouts") / 100,
+        options.quantity_from(delay, "s", "--delay"),
         _frames_per_second(frame_rate),
-        _quantity(angle_offset, "deg", "--angle-offset"),
-        _quantity(frequency_offset, "Hz", "--frequency-offset"),
+        options.quantity_from(angle_offset, "deg", "--angle-offset"),
+        options.quantity_from(frequency_offset, "Hz", "--frequency-offset"),
         seed,
     )
     kbs = [load(name, options.settings_from(settings)) for name in kb]
@@ -79,20 +78,6 @@ def command(
         raise typer.Exit(2)
 
 
-def _quantity(text: str, unit: str, option: str) -> float:
-    from kbrun.kb.units import PLAIN, parse_quantity, quantity_in
-
-    if not text:
-        return 0.0
-    try:
-        value, given = parse_quantity(text)
-        if value and given == PLAIN:  # 2 could be 2 % or 200 %, 40 ms or 40 s
-            raise InputError(f"'{text}' has no unit", help=f"such as {unit}")
-        return value and quantity_in(text, unit)
-    except InputError as error:
-        raise InputError(error.problems[0].message, option, error.problems[0].help) from None
-
-
 def _frames_per_second(text: str) -> float:
     number = text.lower().removesuffix("/s").removesuffix("fps").removesuffix("hz")
-    return _quantity(f"{number} Hz" if text else "", "Hz", "--frame-rate")
+    return options.quantity_from(f"{number} Hz" if text else "", "Hz", "--frame-rate")

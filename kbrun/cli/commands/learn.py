@@ -14,6 +14,8 @@ from kbrun.kb.diagnostics import InputError
 
 # An event has a hundred rows, and one wrong row is a false trip. A table is costed as in the paper.
 EVENT_COST, TABLE_COST = 100.0, 1.0
+TREE = "tree"
+SPEED = "slip"  # what a detector reads, unless --feature names another signal
 
 Names = list[str] | None
 
@@ -27,6 +29,18 @@ def command(
         str | None, typer.Option("--kb", metavar="KB", help="It defines the features of events.")
     ] = None,
     source: Annotated[str, typer.Option(metavar="self|idss", help="The tree to learn.")] = "self",
+    model: Annotated[
+        str, typer.Option(metavar="tree|ann|anfis|fis-ann|ann-fis", help="What to learn.")
+    ] = TREE,
+    rank: Annotated[
+        bool, typer.Option("--rank", help="Only rank the signals by distribution distance.")
+    ] = False,
+    window: Annotated[str, typer.Option(metavar="TIME", help="A detector's window.")] = "600 ms",
+    samples: Annotated[int, typer.Option(min=2, max=200, help="In a detector's window.")] = 21,
+    false_trips: Annotated[
+        str,
+        typer.Option(metavar="SHARE", help="That a detector may make of held-out stable events."),
+    ] = "0.5 %",
     output: options.Candidate = None,
     replace: options.Replace = False,
     feature: Annotated[
@@ -68,7 +82,7 @@ def command(
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Grow and prune a CART tree, and write it as rules in a candidate knowledge base."""
+    """Learn a CART tree, or a neural or fuzzy detector, into a candidate knowledge base."""
     from kbrun.learn.cart import Method
     from kbrun.learn.induction import induce
     from kbrun.learn.table_rows import Choice, Layout, table_rows
@@ -85,10 +99,25 @@ def command(
     events = [] if from_table else read_library(data)
     if kb is None and not from_table:
         raise InputError("events need --kb", help="its `let`s are the features to learn from")
+    reader = partial(read, map=map, encoding=encoding, nominal=nominal)
+    choice = Choice(feature or (), ignore or ())
+    if rank or model.casefold() != TREE:
+        from kbrun.cli import detecting
+        from kbrun.studies.training import Recipe
+
+        if from_table or report:
+            raise InputError("a plain table and --report are for trees only")
+        job = detecting.Job(str(kb), events, reader, jobs, cluster, as_json)
+        if rank:
+            return detecting.rank(job, choice)
+        seconds = options.quantity_from(window, "s", "--window")
+        allowed = options.quantity_from(false_trips, "%", "--false-trips") / 100
+        recipe = Recipe(model.casefold(), seconds, samples, allowed, max_rows, seed)
+        choice = Choice(feature or [SPEED], ignore or ())
+        return detecting.learn(job, choice, recipe, source, output, replace)
     cost = false_trip_cost or (TABLE_COST if from_table else EVENT_COST)
     prior = _unstable_prior(priors)
     method = Method(max_leaves, min_leaf, folds, standard_errors, prior, cost, max_rows, seed)
-    choice = Choice(feature or (), ignore or ())
     with candidate(kb, source, output, replace) as draft:
         if from_table:
             layout = Layout(label, unstable or (), group, sheet, encoding)
@@ -96,7 +125,6 @@ def command(
             origin = provenance.of_file(data[0])
         else:
             features = features_in(draft.kb.base, choice, str(kb))
-            reader = partial(read, map=map, encoding=encoding, nominal=nominal)
             with progress_bar("Computing features") as progress:
                 rows = gather(draft.kb, events, source, features, reader, jobs, cluster, progress)
             origin = provenance.of_events(events)
