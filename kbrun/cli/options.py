@@ -51,3 +51,17 @@ def settings_from(assignments: list[str] | None) -> dict[str, str]:
             raise InputError(f"'{assignment}' has no value", "--set", 'write "NAME=120 deg"')
         settings[name.strip()] = value.strip()
     return settings
+
+
+def quantity_from(text: str, unit: str, option: str) -> float:
+    from kbrun.kb.units import PLAIN, parse_quantity, quantity_in
+
+    if not text:
+        return 0.0
+    try:
+        value, given = parse_quantity(text)
+        if value and given == PLAIN:  # 2 could be 2 % or 200 %, 40 ms or 40 s
+            raise InputError(f"'{text}' has no unit", help=f"such as {unit}")
+        return value and quantity_in(text, unit)
+    except InputError as error:
+        raise InputError(error.problems[0].message, option, error.problems[0].help) from None

@@ -1,0 +1,73 @@
+"""The views of a trained detector, and of the signals' ranking."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+
+from kbrun.kb.detector import Detector, Perceptron, Sugeno
+from kbrun.learn.distances import INSTANTS, Distances
+from kbrun.report.scores import milliseconds, show_measures, text_table
+from kbrun.report.terminal import counted, plain
+from kbrun.studies.scoring import Evaluation
+from kbrun.studies.training import Trained
+
+
+def show_ranking(out: Console, ranking: Sequence[Distances]) -> None:
+    if not ranking:
+        out.print(plain("No ranking: it needs stable and unstable events with a t_clear."))
+        return
+    title = f"Signals by the distance between their classes, to {INSTANTS[-1]:g} s after clearing"
+    rows = [
+        [one.signal, *(f"{x:.2f}" for x in (one.mean_1, one.max_1, one.mean_2, one.max_2))]
+        for one in ranking
+    ]
+    out.print(plain(title, "bold"))
+    out.print(text_table(["Signal", "Mean Δ1", "Max Δ1", "Mean Δ2", "Max Δ2"], rows))
+    out.print(plain("Δ1: between means. Δ2: between standard deviations. 1 is the signal's range."))
+
+
+def _stage_name(stage: Perceptron | Sugeno) -> str:
+    if isinstance(stage, Sugeno):
+        return f"an ANFIS of {counted(len(stage.rules), 'rule')}"
+    return f"a {'-'.join(str(len(layer)) for layer in stage.layers)} perceptron"
+
+
+def fuzzy_rules(stage: Sugeno, inputs: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """`inputs` are names and units."""
+    for number, rule in enumerate(stage.rules, 1):
+        near = [
+            f"{name} is about {centre:.4g} ± {width:.3g} {unit}".rstrip()
+            for (name, unit), centre, width in zip(inputs, rule.centres, rule.widths, strict=True)
+        ]
+        terms = [
+            f"{'-' if slope < 0 else '+'} {abs(slope):.3g} × {name}"
+            for (name, _), slope in zip(inputs, rule.slopes, strict=True)
+        ]
+        width = max(map(len, near))
+        yield f"Rule {number}"
+        yield f"  if  {'':{width}}   then output = {rule.constant:.3g}"
+        for place, (condition, term) in enumerate(zip(near, terms, strict=True)):
+            yield f"  {'and' if place else '':3} {condition:{width}}     {term}"
+
+
+def show_detector(out: Console, detector: Detector, signal: str) -> None:
+    stages = ", then ".join(map(_stage_name, detector.stages))
+    window = f"{detector.samples} samples of {signal} over {milliseconds(detector.window)}"
+    out.print(plain(f"From {window}: {stages}.", "bold"))
+    samples = [
+        (f"{signal} {milliseconds(age)} ago" if age else f"{signal} now", detector.unit)
+        for age in detector.ages
+    ]
+    for number, stage in enumerate(detector.stages):
+        if isinstance(stage, Sugeno):
+            inputs = [("the network's output", "")] * bool(number) + samples
+            out.print(plain("\n".join(["", *fuzzy_rules(stage, inputs[: stage.inputs])])))
+            out.print(plain("\nThe outputs are averaged, by how well each rule's conditions hold."))
+
+
+def show_trained(out: Console, trained: Trained, held_out: Evaluation) -> None:
+    show_detector(out, trained.detector, trained.signal.name)
+    out.print(plain(f"\nThe threshold is {trained.threshold:g}. Held out from training were"))
+    show_measures(out, held_out)
+    caution = "The threshold was set on these: score it on other events with `kbrun evaluate`."
+    out.print(plain(f"\n{caution}"))
