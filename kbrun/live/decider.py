@@ -67,6 +67,10 @@ class Decider:
         nothing = np.full(len(self.recorder.wiring.channels), np.nan)
         self.step(self.scanner.time + LONGEST_INTERVAL - 1e-3, nothing)
         self.release("the data was lost")
+        # Timers and latches know nothing of what happened meanwhile, so they start anew.
+        time, wiring = self.scanner.time, self.recorder.wiring
+        self.scanner, self.recorder = Scanner(wiring.program, self._see_triggers), Recorder(wiring)
+        self.scanner.time = time
 
     def release(self, reason: str) -> None:
         """Save the disturbance, and only then let go of its outputs."""

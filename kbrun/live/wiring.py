@@ -9,7 +9,7 @@ import numpy as np
 from kbrun.compiler.program import Row
 from kbrun.engine.binding import channel_name, frames
 from kbrun.engine.knowledge import KnowledgeBase
-from kbrun.kb.model import DISTURBANCE, FAULT, SWING
+from kbrun.kb.model import DISTURBANCE, FAULT, SWING, Input, RuleBase
 from kbrun.kb.units import Unit
 from kbrun.live.measurements import Source, Values
 from kbrun.live.played import Played
@@ -44,8 +44,7 @@ class Wiring:
             mapped or (played.kinds if played else {}),
             hint=_listing(sources),
         )
-        triggers = tuple(name for name in TRIGGERS if name in kb.base.needed)
-        self.program = kb.program(kb.elements_in(record), watched=triggers)
+        self.program = kb.program(kb.elements_in(record), watched=_triggers(kb.base))
         next(frames(self.program, record), None)  # raises what a replay would say is missing
         inputs = [channel_name(column, signals) for column in self.program.columns]
         owners = {name.casefold() for names in self.program.elements.values() for name in names}
@@ -111,6 +110,18 @@ class Wiring:
                 self._places[term, number], self._weights[term, number] = place, weight
         self._is_magnitude = np.array([one.part == "magnitude" for one in signals.values()])
         self._angles = np.flatnonzero([one.part == "angle" for one in signals.values()])
+
+
+def _triggers(base: RuleBase) -> tuple[str, ...]:
+    """Those that are defined, and need no input beyond those of the rules."""
+    unused = {n for n, one in base.names.items() if isinstance(one, Input)} - base.needed
+    return tuple(
+        name
+        for name in TRIGGERS
+        if name in base.names
+        and base.names[name].type.kind == "bool"
+        and unused.isdisjoint(base.behind({name}) | {name})
+    )
 
 
 def _signals(

@@ -1,6 +1,8 @@
 """What `kbrun watch` shows: the journal's lines as they come, above a board of the outputs."""
 
 from collections.abc import Iterable
+from math import inf
+from time import monotonic
 
 from rich.columns import Columns
 from rich.console import Console, Group
@@ -14,6 +16,7 @@ from kbrun.live.watching import Watch
 from kbrun.report.journal import lines
 from kbrun.report.terminal import DECISION_STYLES, plain
 
+REDRAW = 1.0  # seconds
 MAX_ELEMENTS = 24  # on the board; those with an output on come first
 _WORST_FIRST = (OST, OSB, UNAVAILABLE, NONE)
 _MEANINGS = {
@@ -36,9 +39,8 @@ def _states(watch: Watch, on: set[tuple[str, str]]) -> dict[str, str]:
     return states
 
 
-def board(watch: Watch, on: set[tuple[str, str]]) -> Panel:
-    """`on` holds the journal's outputs that are on, as (kind, element)."""
-    states, monitor = _states(watch, on), watch.monitor
+def _board(watch: Watch, states: dict[str, str]) -> Panel:
+    monitor = watch.monitor
     worst = min(states.values(), key=_WORST_FIRST.index, default=UNAVAILABLE)
     meaning = _MEANINGS[worst] if states else "waiting for the stream"
     headline = Text.assemble((worst, DECISION_STYLES[worst]), f": {meaning}")
@@ -66,13 +68,19 @@ def board(watch: Watch, on: set[tuple[str, str]]) -> Panel:
 
 
 def show_live(out: Console, watch: Watch, batches: Iterable[list[Entry]]) -> None:
-    on: set[tuple[str, str]] = set()
+    on: set[tuple[str, str]] = set()  # (kind, element)
+    shown: dict[str, str] = {}
+    drawn = -inf
     with Live(console=out, auto_refresh=False) as live:
         for entries in batches:
             for entry in entries:
                 (on.add if entry.on else on.discard)((entry.kind, entry.element))
             if entries:
                 out.print(Group(*lines(entries, watch.journal)))
-            live.update(board(watch, on), refresh=True)
+            # Drawing takes the processor from decisions, so the counts alone wait their turn.
+            states = _states(watch, on)
+            if entries or states != shown or monotonic() - drawn >= REDRAW:
+                live.update(_board(watch, states), refresh=True)
+                shown, drawn = states, monotonic()
     if not out.is_terminal:
         out.line()  # Rich ends the board's last line only on a terminal

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from live.streams import SECOND, Client, angles, configuration, data, described, knowledge
+from live.streams import RULES, SECOND, Client, angles, configuration, data, described, knowledge
 
 import kbrun
 from kbrun.kb.diagnostics import InputError
@@ -147,6 +147,28 @@ def test_data_that_dies_in_a_swing_leaves_an_unavailable_event(client):
     kb = client.monitor.setup.kb
     assert client.entries("EVENT")[0].decision == "UNAVAILABLE"
     assert kb.run(client.saved()[0]).decision == "UNAVAILABLE"
+
+
+def test_outputs_held_by_a_latch_do_not_come_back_after_lost_data(tmp_path):
+    rules = "each generator {\n input angle: deg\n rule r when latch(angle > 120 deg) then OST\n}"
+    client = Client(knowledge(tmp_path, rules)).hear(described(configuration()), data(0, 170))
+    client.monitor.give_up("silent")
+    client.hear(*run_of([0] * 3, 200))
+    assert client.timeline("OST") == [("OST", True, 0), ("OST", False, 0.1)]
+    assert client.monitor.decider.scanner.state.decision == "NONE"
+
+
+def test_a_fault_that_raises_no_output_is_saved_too(tmp_path):
+    rules = RULES.replace("}", "fact fault = angle < -10 deg\n}")
+    client = Client(knowledge(tmp_path, rules)).hear_played(angles([0, -20, 0]))
+    assert [entry.decision for entry in client.entries("EVENT")] == ["NONE"]
+
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_field_records_decide_live_as_in_replay(shared, tmp_path, number):
+    folder = shared / "records"
+    record = kbrun.read(folder / f"comtrade/wisp/{number}.cfg", folder / f"maps/wisp-{number}.toml")
+    assert_as_in_replay(kbrun.load("line"), record, tmp_path)
 
 
 def test_an_endless_disturbance_holds_its_trip_and_fills_neither_memory_nor_disk(client):
