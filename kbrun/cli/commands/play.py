@@ -30,7 +30,7 @@ def command(
     nominal: options.Nominal = None,
 ) -> None:
     """Serve a recorded event as an IEEE C37.118 PMU, for `kbrun watch` or any other client."""
-    from kbrun.live.address import USUAL_PORTS, Address
+    from kbrun.live.address import USUAL_PORTS, Address, parse_address
     from kbrun.live.playback import Playback
     from kbrun.live.server import Server
     from kbrun.records.reader import read
@@ -38,7 +38,7 @@ def command(
     record = read(event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
     for note in record.notes:
         print(f"warning: {note}", file=sys.stderr)
-    address = Address(host, USUAL_PORTS[udp] if port is None else port, udp)
+    address = parse_address(str(Address(host, USUAL_PORTS[udp] if port is None else port, udp)))
     server = Server(Playback(record, id_code), address, speed, once)
     print(server.address, flush=True)
     print(
