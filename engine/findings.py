@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kbrun.compiler.votes import PENDING, STEADY, applies
+from kbrun.compiler.votes import IN_FAULT, PENDING, STEADY, applies
 from kbrun.engine.explain import Proof, prove, trace
 from kbrun.engine.merge import TREE_NAMES
 from kbrun.engine.misses import VOTING, Route, gate_needs, rule_needs, tripping_leaves
@@ -88,7 +88,8 @@ def _tree_missed(moment: Moment, gauge: Gauge, output: str, route: Route) -> Fin
         failed = gauge.obstacles(gates)
         reason = says.removeprefix("abstains: ")
         summary = f"{tree} saw no swing" if says == STEADY else f"{tree} abstained ({reason})"
-        summary += f", as {_failures(moment, failed, element)}" if failed else ""
+        if failed and says != IN_FAULT:
+            summary += f", as {_failures(moment, failed, element)}"
         return _finding(moment, route, summary, gates, failed)
     leaf, failed = moment.leaf(source, element), []
     separating = fact_need(base, model.SEPARATING, element) if output == OST else []

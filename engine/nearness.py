@@ -12,6 +12,7 @@ from kbrun.compiler.signals import is_comparison
 from kbrun.engine.moment import Moment
 from kbrun.kb.memory import Memory, Timer
 from kbrun.kb.model import SEPARATING, Call, Definition, Expression, Literal, Name, RuleBase
+from kbrun.kb.units import PLAIN
 from kbrun.records.record import Floats
 
 # A condition that holds is at distance 0, and one that simply does not at 1. These lie between.
@@ -21,7 +22,6 @@ NO_EDGE = 0.1  # rising() or falling() with its condition in place
 NOT_SEPARATING = 0.001  # who is separating matters only once the swing is unstable
 MAX_DEPTH = 60
 REGIONS = ("mho", "quad")
-TELLING = (*REGIONS, "timer", "rising", "falling")  # with comparisons, these say more than a name
 
 Values = Callable[[Expression, str | None], NDArray[Any]]  # complex; a truth is 1, 0 or NaN
 Marks = Callable[[int], Floats]  # by the number of a memory
@@ -54,6 +54,8 @@ def parts_of(need: Need, program: Program) -> tuple[list[Need], bool]:
             return [Need(defined.expression, node.element or element, wanted)], True
     if not isinstance(node, Call) or not node.arguments:
         return [], True
+    if is_comparison(node):
+        return _awaited(node, element, wanted, program.base), True
     first = node.arguments[0]
     match node.function:
         case "and" | "or":
@@ -72,6 +74,28 @@ def parts_of(need: Need, program: Program) -> tuple[list[Need], bool]:
             parts = [Need(first, element)] * wanted + [Need(node.arguments[1], element, not wanted)]
             return [part for part in parts if not isinstance(part.node, Literal)], True
     return [], True
+
+
+def _awaited(comparison: Call, element: str | None, wanted: bool, base: RuleBase) -> list[Need]:
+    """For `count(x) >= n` and `since(x) < t`, it is x that has yet to happen."""
+    signal = comparison.arguments[0]
+    while isinstance(signal, Name) and isinstance(defined := base.names[signal.name], Definition):
+        if defined.keyword == "setting":
+            return []
+        signal, element = defined.expression, signal.element or element
+    must_rise = comparison.function.startswith((">", "=")) == wanted
+    if isinstance(signal, Call) and signal.function == ("count" if must_rise else "since"):
+        return [Need(signal.arguments[0], element)]
+    return []
+
+
+def _is_telling(node: Expression) -> bool:
+    """Whether it says more than the name of the fact that it stands in."""
+    if not isinstance(node, Call):
+        return False
+    if is_comparison(node):  # but not bare arithmetic, such as cos(turns * 180 deg) < 0
+        return any(one.type.unit != PLAIN or isinstance(one, Name) for one in node.arguments)
+    return node.function in (*REGIONS, "timer", "rising", "falling")
 
 
 def _share(gap: Floats, scale: Floats) -> Floats:
@@ -126,7 +150,9 @@ class Gauge:
             seen.add(_identity(need))
             node = need.node
             fact = need if isinstance(node, Name) else fact
-            is_opened = depth < MAX_DEPTH and not is_separating(node)
+            # "faulted was true" says more than any one of the things that would have ended it.
+            is_enough = isinstance(node, Name) and (is_separating(node) or not need.wanted)
+            is_opened = depth < MAX_DEPTH and not is_enough
             parts, takes_all = parts_of(need, self.program) if is_opened else ([], True)
             if parts and not takes_all:
                 parts = [min(parts, key=lambda part: self.distance(part)[0])]
@@ -134,36 +160,35 @@ class Gauge:
             for part in failed:
                 yield from unmet(part, fact, depth + 1)
             if not failed:
-                telling = isinstance(node, Call) and node.function in TELLING
-                yield need if telling or is_comparison(node) else fact or need
+                yield need if _is_telling(node) else fact or need
 
         failed = (need for need in needs if self.distance(need)[0])
         return list(dict.fromkeys(found for need in failed for found in unmet(need, None, 0)))
 
     def _away(self, need: Need, depth: int) -> Floats | float:
-        node, element = need.node, need.element
-        function = node.function if isinstance(node, Call) else ""
-        if isinstance(node, Call) and (is_comparison(node) or function in REGIONS):
-            operands = [self._values(argument, element) for argument in node.arguments]
-            if function in REGIONS:
-                return _from_border(function, *operands)
-            left, right = (side.real for side in operands)
-            return _share(
-                abs(left - right), abs(left if node.arguments[0].type.constant else right)
-            )
-        parts, takes_all = parts_of(need, self.program)
-        if not parts or depth >= MAX_DEPTH:
-            return 1.0
+        parts, takes_all = parts_of(need, self.program) if depth < MAX_DEPTH else ([], True)
         distances = [self.distance(part, depth + 1) for part in parts]
-        away = reduce(np.add if takes_all else np.minimum, distances)
-        if (
-            function == "timer"
-            and (number := self.program.memory_number(node, element)) is not None
-        ):
-            return away + (self.waiting(number) if need.wanted else WAITING)
-        if is_separating(node):
-            return away * NOT_SEPARATING
-        return away + NO_EDGE * (function in ("rising", "falling"))
+        within = reduce(np.add if takes_all else np.minimum, distances) if parts else 0.0
+        if is_separating(need.node):
+            return NOT_SEPARATING * (within + 1)
+        own = self._own(need)
+        return (within if parts else 1.0) if own is None else within + own
+
+    def _own(self, need: Need) -> Floats | float | None:
+        """What a call adds to the distance of its parts."""
+        node, element, wanted = need
+        if not isinstance(node, Call):
+            return None
+        if is_comparison(node):
+            left, right = (self._values(side, element).real for side in node.arguments)
+            threshold = left if node.arguments[0].type.constant else right
+            return _share(abs(left - right), abs(threshold))
+        if node.function in REGIONS:
+            return _from_border(node.function, *(self._values(a, element) for a in node.arguments))
+        if node.function == "timer":
+            number = self.program.memory_number(node, element)
+            return self.waiting(number) if wanted and number is not None else WAITING
+        return NO_EDGE if node.function in ("rising", "falling") and wanted else None
 
 
 def _identity(need: Need) -> object:

@@ -55,10 +55,7 @@ def failure(moment: Moment, need: Need, subject: str) -> str:
         if node.function in ("rising", "falling") and wanted:
             return f"{first} had not {'just begun' if node.function == 'rising' else 'ended'}"
         if node.function in REGIONS:
-            impedance = node.arguments[0]
-            measured = shown(moment.value(impedance, element), impedance.type.unit)
-            side = "inside" if value else "outside"
-            return f"{first} was {measured}, {side} the {node.function} characteristic"
+            return _position(moment, node, element, subject)
     if is_separating(node) and value is False:
         return f"{element} was not among those separating"
     signal, worded = _named(node, element, subject), shown(value, node.type.unit)
@@ -70,19 +67,29 @@ def evidence(moment: Moment, needs: list[Need], subject: str) -> str:
     found: dict[str, str] = {}
     seen: set[Need] = set()
     while needs and len(found) < MAX_EVIDENCE:
-        held = [one for one in needs if moment.value(one.node, one.element) is one.wanted]
+        held = [one for one in needs if one.wanted and moment.value(one.node, one.element)]
         needs = []
         for need in held:
             node = need.node
             if is_comparison(node):  # a tree's later split on the same signal is the tighter
                 signal, measured, requirement = _comparison(moment, need, subject)
                 found[signal] = f"{signal} was {measured}, {requirement}"
+            elif isinstance(node, Call) and node.function in REGIONS:
+                found[node.span.text] = _position(moment, node, need.element, subject)
             elif isinstance(node, Call) and node.function == "latch":
                 continue  # what set it lies in the past
             elif need not in seen and not is_separating(node):
                 seen.add(need)
                 needs += parts_of(need, moment.program)[0]
     return ", and ".join(list(found.values())[:MAX_EVIDENCE])
+
+
+def _position(moment: Moment, region: Call, element: str | None, subject: str) -> str:
+    impedance = region.arguments[0]
+    measured = shown(moment.value(impedance, element), impedance.type.unit)
+    side = "inside" if moment.value(region, element) else "outside"
+    name = _named(impedance, element, subject)
+    return f"{name} was {measured}, {side} the {region.function} characteristic"
 
 
 def _named(node: Expression, element: str | None, subject: str) -> str:

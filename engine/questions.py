@@ -68,14 +68,13 @@ def _output(written: str) -> str:
     return written.upper()
 
 
-def _subject(elements: Sequence[str]) -> str:
-    names = ["the system" if name == SYSTEM else name for name in elements]
-    return f"{listed(names)} {'was' if len(names) == 1 else 'were'}"
-
-
 def _opening(words: str) -> str:
     """An element's name keeps its letter case."""
-    return words.capitalize()[0] + words[1:] if words.startswith(("the ", "nothing ")) else words
+    return (
+        words.capitalize()[0] + words[1:]
+        if words.startswith(("the ", "all ", "nothing "))
+        else words
+    )
 
 
 def _answer(
@@ -119,11 +118,11 @@ class _Question:
         finding = findings.raised(moment, output, element, rule)
         whose = f", for {element}," * (len(names) > 1 and rule.per is not None)
         sentence = (
-            f"{_subject(list(dict.fromkeys(names)))} {emphasis}{_DONE[output]} {when} "
+            f"{self._subject(names)} {emphasis}{_DONE[output]} {when} "
             f"because{whose} {finding.summary}."
         )
         if others := [one.element for one in rises if one.element not in names]:
-            sentence += f" {_opening(_subject(list(dict.fromkeys(others))))} {_DONE[output]} too."
+            sentence += f" {_opening(self._subject(others))} {_DONE[output]} too."
         return _answer(sentence, output, self.now or moment, element, [finding], raised=True)
 
     def with_nothing_tripped(self, blocked: Answer) -> Answer:
@@ -144,7 +143,7 @@ class _Question:
         history, opening = self.history, self._not(done or _DONE[output])
         if elsewhere := self._rises(output):
             first = elsewhere[0]
-            opening += f" ({_subject([first.element])}, at {first.time:.3f} s)"
+            opening += f" ({self._subject([first.element])}, at {first.time:.3f} s)"
         elif self.now and (drop := self._latest_drop(output)):
             opening += f" (the block ended at {drop.time:.3f} s)"
         misses = closest_misses(history, output, self.elements, self.now)[:MAX_MISSES]
@@ -168,11 +167,18 @@ class _Question:
             sentence = f"{opening}: {account}."
         return _answer(sentence, output, moment, element, found, raised=False)
 
+    def _subject(self, elements: Sequence[str]) -> str:
+        names = ["the system" if name == SYSTEM else name for name in dict.fromkeys(elements)]
+        for kind, members in self.history.program.elements.items():
+            if len(names) > 2 and set(names) == set(members):
+                return f"all {len(names)} {kind}s were"
+        return f"{listed(names)} {'was' if len(names) == 1 else 'were'}"
+
     def _not(self, done: str) -> str:
         when = f" at {self.now.time:.3f} s" if self.now else ""
         if len(self.elements) > 1:
             return f"nothing was {done}{when}"
-        return f"{_subject(self.elements)} not {done}{when}"
+        return f"{self._subject(self.elements)} not {done}{when}"
 
     def _changes(self, output: str) -> list[Change]:
         changes = (one for one in self.history.result.changes if one.output == output)

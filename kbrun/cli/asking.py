@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.units import PLAIN, parse_quantity, quantity_in
 
@@ -59,6 +60,7 @@ def question_command(question: str, help: str) -> Callable[..., None]:
         record = read(
             event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
         )
+        warn(record.name, record.notes)
         history = History(knowledge, record)
         answer = getattr(questions, question)(history, output, element, time)
         if as_json:

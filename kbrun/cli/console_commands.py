@@ -15,6 +15,7 @@ from rich.text import Text
 from kbrun.cli.asking import seconds
 from kbrun.cli.desk import Desk
 from kbrun.cli.options import settings_from
+from kbrun.cli.warnings import warn
 from kbrun.engine import questions, typed
 from kbrun.engine.knowledge import load
 from kbrun.engine.questions import Answer
@@ -96,6 +97,7 @@ def open_file(desk: Desk, out: Console, path: Path, map: Path | None = None) -> 
 
 def _opened(desk: Desk, out: Console) -> None:
     history = desk.history
+    warn(history.record.name, history.record.notes)
     span = f"{history.times[0]:.3f} to {history.times[-1]:.3f} s"
     out.print(plain(f"{history.record.name}, {span}", "dim"))
     _verdict(desk, out)

@@ -57,7 +57,7 @@ def _conditions(finding: Finding, full: bool) -> Tree:
 def _failed(finding: Finding, full: bool) -> Tree:
     tree = _heading("What stood in the way")
     named = finding.failed if full else finding.failed[:MAX_FAILED]
-    add_proofs(tree, named, depth=1)
+    add_proofs(tree, brief(named, 2))
     if len(named) < len(finding.failed):
         tree.add(f"and {len(finding.failed) - len(named)} more")
     return tree

@@ -28,6 +28,8 @@ def write_review(history: History, path: Path, element: str | None = None) -> No
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError("the page's name must end in .html", str(path))
     verdict = why(history, element=element)
+    if verdict.raised:  # without "nothing was tripped", which the next answer takes up
+        verdict = why(history, verdict.output, element)
     answers = [("Why", verdict)]
     if verdict.output != OST:
         answers.append(("Why there was no trip", why_not(history, element=element)))

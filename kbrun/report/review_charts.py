@@ -1,6 +1,6 @@
 """The review page's charts of signals against time, and of the R-X plane."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -36,9 +36,11 @@ def panels_of(history: History, elements: Sequence[str]) -> list[Panel]:
     """The rules' own `angle` and `speed`, or else what the phasors or the inputs show."""
     kb, record, elements = history.kb, history.record, elements[:MAX_CURVES]
     numbers = [name for name, one in kb.base.names.items() if one.type.kind == "number"]
-    angles = _from_rules(history, [n for n in ("angle", "speed") if n in numbers], elements)
+    own = {n: _from_rules(history, [n], elements) for n in ("angle", "speed") if n in numbers}
+    angles = own.get("angle") or _voltage_angles(record, elements)
+    speeds = own.get("speed") or [_speed_of(one, record) for one in angles if "[deg]" in one.label]
     recorded = [_from_record(record, signal, elements) for signal in ("v", "i")]
-    panels = [*(angles or _from_phasors(record, elements)), *filter(None, recorded)]
+    panels = [*angles, *speeds, *filter(None, recorded)]
     if not any(recorded):
         inputs = [
             name for name in inputs_of(kb) if name in numbers and name not in ("angle", "speed")
@@ -71,20 +73,26 @@ def _from_record(record: Record, signal: str, elements: Sequence[str]) -> Panel 
     return Panel(f"{'voltage' if signal == 'v' else 'current'} [{unit}]", curves)
 
 
-def _from_phasors(record: Record, elements: Sequence[str]) -> Iterator[Panel]:
+def _voltage_angles(record: Record, elements: Sequence[str]) -> list[Panel]:
     angles = {}
     for element in elements:
         with suppress(InputError):
-            angle = record.values(str(recorded_name(record, element, "v_angle")), DEGREE).copy()
-            known = np.isfinite(angle)
-            angle[known] = np.unwrap(angle[known], period=360)
-            angles[element] = angle
-    if angles:
-        yield Panel("voltage angle [deg]", angles)
-        before = np.searchsorted(record.time, record.time - SPEED_WINDOW, side="right") - 1
-        elapsed = np.where(before < 0, np.nan, record.time - record.time[before])
-        speeds = {name: (one - one[before]) / elapsed / 360 for name, one in angles.items()}
-        yield Panel("its speed [Hz]", speeds)
+            name = str(recorded_name(record, element, "v_angle"))
+            angles[element] = _unwrapped(record.values(name, DEGREE))
+    return [Panel("voltage angle [deg]", angles)] if angles else []
+
+
+def _unwrapped(degrees: Floats) -> Floats:
+    angle, known = degrees.copy(), np.isfinite(degrees)
+    angle[known] = np.unwrap(angle[known], period=360)
+    return angle
+
+
+def _speed_of(angles: Panel, record: Record) -> Panel:
+    before = np.searchsorted(record.time, record.time - SPEED_WINDOW, side="right") - 1
+    elapsed = np.where(before < 0, np.nan, record.time - record.time[before])
+    turns = {element: _unwrapped(angle) / 360 for element, angle in angles.curves.items()}
+    return Panel("its speed [Hz]", {e: (one - one[before]) / elapsed for e, one in turns.items()})
 
 
 def mark_outputs(axes: Axes, result: Result, labelled: bool = False) -> None:

@@ -50,6 +50,16 @@ def test_a_pending_timer_is_a_closer_miss_than_any_threshold(ask, swing, limit_k
     assert [timer["detail"] for timer in answer["timers"]] == ["40 of 60 ms"]
 
 
+def test_a_counter_is_opened_to_what_it_counts(ask, swing, tmp_path):
+    rules = tmp_path / "counter.kbr"
+    rules.write_text(
+        "each generator { input angle: deg  let slips = count(angle > 180 deg)\n"
+        "rule slipped when slips >= 2 then OST }"
+    )
+    assert "1.000 s on G3, when angle was 112 deg" in ask("why-not", swing(112), rules)["sentence"]
+    assert "slips was 1 and had to be at least 2" in ask("why-not", swing(212), rules)["sentence"]
+
+
 def test_a_veto_is_named(ask, swing, limit_kb):
     answer = ask("why-not", swing(212, vt_failed=[(0, 1)]), limit_kb)
     assert 'held, but veto bad_voltage ("No trip on a failed VT") suppressed' in answer["sentence"]

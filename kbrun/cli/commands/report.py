@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import asking, options
+from kbrun.cli.warnings import warn
 
 
 def command(
@@ -29,5 +30,6 @@ def command(
 
     knowledge = load(kb, options.settings_from(settings))
     record = read(event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
+    warn(record.name, record.notes)
     write_review(History(knowledge, record), output, element)
     print(f"Wrote {output}", file=sys.stderr)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 from kbrun.kb.diagnostics import InputError
 
 
@@ -55,7 +56,7 @@ def command(
         return
     try:
         record = reader(paths)
-        _warn(record.name, record.notes)
+        warn(record.name, record.notes)
         result = knowledge.run(record, engine)
     except InputError as error:
         if as_json:
@@ -74,15 +75,10 @@ def command(
         write_overlay(knowledge, record, result, output)
 
 
-def _warn(event: str, notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"note: {event}: {note}", file=sys.stderr)
-
-
 def _show_many(results: Iterable[dict[str, Any]], kb_name: str, as_json: bool) -> None:
     kept, failed = [], False
     for result in results:
-        _warn(result["event"], result.get("notes", ()))
+        warn(result["event"], result.get("notes", ()))
         if "error" in result:
             failed = True
             print(f"error: {result['error']}", file=sys.stderr)
