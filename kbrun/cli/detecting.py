@@ -72,6 +72,8 @@ def learn(
             )
         if output:
             draft.save(output)
+    if source not in held_out.scores[0].sources:
+        print("warning: the detector tripped none of the held-out slips", file=sys.stderr)
     if job.as_json:
         written = {"output": output and str(output), "source": source, "rules": draft.text}
         found = {"model": trained.detector.model_dump(), "threshold": trained.threshold}

@@ -1,6 +1,7 @@
 """The views of a trained detector, and of the signals' ranking."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.console import Console
 
@@ -10,6 +11,8 @@ from kbrun.report.scores import milliseconds, show_measures, text_table
 from kbrun.report.terminal import counted, plain
 from kbrun.studies.scoring import Evaluation
 from kbrun.studies.training import Trained
+
+TERMS_IN_A_LINE = 2
 
 
 def show_ranking(out: Console, ranking: Sequence[Distances]) -> None:
@@ -43,11 +46,11 @@ def fuzzy_rules(stage: Sugeno, inputs: Sequence[tuple[str, str]]) -> Iterator[st
             f"{'-' if slope < 0 else '+'} {abs(slope):.3g} × {name}"
             for (name, _), slope in zip(inputs, rule.slopes, strict=True)
         ]
-        width = max(map(len, near))
         yield f"Rule {number}"
-        yield f"  if  {'':{width}}   then output = {rule.constant:.3g}"
-        for place, (condition, term) in enumerate(zip(near, terms, strict=True)):
-            yield f"  {'and' if place else '':3} {condition:{width}}     {term}"
+        yield from (f"  {'and' if n else 'if':4} {words}" for n, words in enumerate(near))
+        yield f"  then output = {rule.constant:.3g}"
+        for start in range(0, len(terms), TERMS_IN_A_LINE):
+            yield f"       {' '.join(terms[start : start + TERMS_IN_A_LINE])}"
 
 
 def show_detector(out: Console, detector: Detector, signal: str) -> None:
@@ -68,6 +71,6 @@ def show_detector(out: Console, detector: Detector, signal: str) -> None:
 def show_trained(out: Console, trained: Trained, held_out: Evaluation) -> None:
     show_detector(out, trained.detector, trained.signal.name)
     out.print(plain(f"\nThe threshold is {trained.threshold:g}. Held out from training were"))
-    show_measures(out, held_out)
+    show_measures(out, replace(held_out, scores=(replace(held_out.scores[0], kb=""),)))
     caution = "The threshold was set on these: score it on other events with `kbrun evaluate`."
     out.print(plain(f"\n{caution}"))
