@@ -26,8 +26,19 @@ from kbrun.kb.memory import Memory
 from kbrun.kb.model import Elements, Expression, Input, RuleBase, Value
 
 __all__ = [
-    *("ABSENT", "IN_FAULT", "IN_WINDOW", "NO_DATA", "NO_LEAF", "PENDING", "STEADY"),
-    *("Group", "Program", "Row", "Votes", "applies", "needed_names"),
+    "ABSENT",
+    "IN_FAULT",
+    "IN_WINDOW",
+    "NO_DATA",
+    "NO_LEAF",
+    "PENDING",
+    "STEADY",
+    "Group",
+    "Program",
+    "Row",
+    "Votes",
+    "applies",
+    "needed_names",
 ]
 
 MAX_ELEMENTS = 1000

@@ -131,6 +131,8 @@ class SignalWriter:
         if _is_logic(node):
             true, false = self.test(node, element), self.test(node, element, False)
             code = f"(True if {true} else False if {false} else None)"
+            if node.function == "and":  # which is false more often than not
+                code = f"(False if {false} else True if {true} else None)"
             return self._folded(code, node) if node.type.constant else code
         return self._call(node, lookup(node.function), element)
 

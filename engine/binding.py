@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kbrun.compiler.bridge import Column
 from kbrun.compiler.program import Program, Row
 from kbrun.kb.diagnostics import InputError, Problem
-from kbrun.kb.model import Elements, Input, RuleBase
+from kbrun.kb.model import Definition, Elements, Input, Name, RuleBase, walk
 from kbrun.records.record import Record
 
 ROWS_AT_ONCE = 4096  # Python numbers take four times the room of an array's
@@ -33,6 +33,16 @@ def find_elements(
         # Channels with bare names belong to a single element, called after its kind.
         elements.setdefault(kind, tuple(mapped or named.values() or [kind]))
     return elements
+
+
+def mentioned_elements(base: RuleBase) -> Elements:
+    """Before any channel is known: those that kb.toml lists, or that rules and settings name."""
+    written = [one.expression for one in base.names.values() if isinstance(one, Definition)]
+    written += [rule.condition for rule in base.rules]
+    names = (node for one in written for node in walk(one) if isinstance(node, Name))
+    pairs = [*base.settings, *((node.name, node.element) for node in names)]
+    kinds = {element: str(base.names[name].per) for name, element in pairs if element}
+    return find_elements(base, (), kinds)
 
 
 def channel_name(column: Column, channels: Collection[str]) -> str:

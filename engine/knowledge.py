@@ -13,11 +13,11 @@ from kbrun.compiler.program import Program, Row
 from kbrun.compiler.settings import Settings, with_settings
 from kbrun.compiler.sources import compile_path, locate
 from kbrun.compiler.typecheck import split_name
-from kbrun.engine.binding import channel_name, find_elements, frames
+from kbrun.engine.binding import channel_name, find_elements, frames, mentioned_elements
 from kbrun.engine.result import Result, State
 from kbrun.engine.scanner import Scanner
 from kbrun.kb.diagnostics import InputError, did_you_mean
-from kbrun.kb.model import Elements, Name, RuleBase
+from kbrun.kb.model import Elements, Name, RuleBase, Value
 from kbrun.records.record import Channel, Record
 
 ENGINES = ("fast", "experta")
@@ -38,6 +38,10 @@ class KnowledgeBase:
         parts = [file.text for file in self.base.files]
         parts += sorted(f"{name}={value}" for name, value in self.overrides.items())
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+    @cached_property
+    def mentioned_elements(self) -> Elements:
+        return mentioned_elements(self.base)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process compiles the folder for itself, once."""
@@ -155,14 +159,15 @@ class Session:
 
     def __init__(self, kb: KnowledgeBase, engine: str) -> None:
         self.kb, self._engine = kb, engine
-        self.scanner = Scanner(kb.program(find_elements(kb.base, ()), engine))
-        self._channels: list[str] | None = None
+        self.scanner = Scanner(kb.program(kb.mentioned_elements, engine))
+        self._channels: list[tuple[str, Value]] | None = None  # and what absence means
         self._row: Callable[[Mapping[str, Any]], Row] = _not_started
 
     def step(self, time: float, values: Mapping[str, Any]) -> State:
         """Decide one frame. Values are in their inputs' units; an absent one is unknown."""
+        row_of = self._row
         try:
-            row = self._row(values)
+            row = row_of(values)
         except KeyError:
             row = self._incomplete_row(values)
         return self.scanner.advance(time, row)
@@ -173,17 +178,25 @@ class Session:
 
     def _incomplete_row(self, values: Mapping[str, Any]) -> Row:
         if self._channels is None and values:
-            self.scanner = Scanner(
-                self.kb.program(find_elements(self.kb.base, values), self._engine)
-            )
-            self._channels = [
-                channel_name(column, values) for column in self.scanner.program.columns
-            ]
-            if len(self._channels) > 1:
-                self._row = itemgetter(*self._channels)
-        columns = self.scanner.program.columns
-        names = self._channels or [column.channel for column in columns]
-        return [values.get(n, c.input.default) for n, c in zip(names, columns, strict=True)]
+            self._bind(values)
+        if self._channels is None:
+            return [None] * len(self.scanner.program.columns)
+        return [values.get(name, absent) for name, absent in self._channels]
+
+    def _bind(self, first: Mapping[str, Any]) -> None:
+        program = self.kb.program(find_elements(self.kb.base, first), self._engine)
+        if program is not self.scanner.program:
+            earlier, self.scanner = self.scanner, Scanner(program)
+            for gap in earlier.gaps[:1]:  # the frames so far were empty
+                self.scanner.advance(gap.start, [None] * len(program.columns))
+        names = [channel_name(column, first) for column in program.columns]
+        # A default stands in for a channel that the stream lacks, never for a lost value.
+        self._channels = [
+            (name, None if name in first else column.input.default)
+            for name, column in zip(names, program.columns, strict=True)
+        ]
+        if len(names) > 1:
+            self._row = itemgetter(*names)
 
 
 def load(kb: str | Path, settings: Settings | None = None) -> KnowledgeBase:

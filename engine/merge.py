@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -46,11 +46,7 @@ class Verdict:
     deciding_tree: str | None = None
     blind: bool = False
     reasons: list[str] = field(default_factory=list)  # the merge rules that fired, in words
-
-    @cached_property
-    def lamps(self) -> tuple[bool, bool, bool]:
-        """OST, OSB and blind: what shows outside."""
-        return OST in self.outputs, OSB in self.outputs, self.blind
+    lamps: tuple[bool, ...] = ()  # OST, OSB and blind: what shows outside
 
 
 def _fact(name: str) -> Any:
@@ -205,6 +201,7 @@ def merge(ballot: Ballot) -> Verdict:
         engine.declare(*_facts(ballot))
         engine.run()
     verdict.vetoed.sort()
+    verdict.lamps = (OST in verdict.outputs, OSB in verdict.outputs, verdict.blind)
     return verdict
 
 

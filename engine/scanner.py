@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf, isfinite
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from kbrun.compiler.branches import NO_RULE
 from kbrun.compiler.network import Network
@@ -13,10 +14,12 @@ from kbrun.engine.merge import Ballot, Verdict, merge, remembered_merge
 from kbrun.engine.moment import Moment
 from kbrun.engine.result import Change, Gap, Output, State
 from kbrun.kb.diagnostics import InputError
-from kbrun.kb.model import NONE, OSB, OST, OUTPUTS, UNAVAILABLE, Rule
+from kbrun.kb.model import NONE, OSB, OST, UNAVAILABLE, Rule
 
 LONGEST_INTERVAL = 0.101  # seconds; frames further apart have a gap between them
 LONGEST_GAP = 0.25  # seconds; a longer one could hide a slip
+
+_VERDICTS: WeakKeyDictionary[Program, dict[tuple[Any, ...], Verdict]] = WeakKeyDictionary()
 
 
 class Scanner:
@@ -31,23 +34,27 @@ class Scanner:
         self.gaps: list[Gap] = []
         self._networks = [Network(group) for group in program.groups]
         self._scan, self._memories = program.start(self._consult, watch)
-        self._send = self._scan.send
+        self._places = list(enumerate(program.targets))
         self._votes: dict[str, Any] = {}
         self._verdicts: dict[str, Verdict] = {}
-        self._known: dict[tuple[Any, ...], Verdict] = {}
+        self._known = _VERDICTS.setdefault(program, {})
         self._raised: dict[tuple[str, str], tuple[int, Rule]] = {}  # its place in `outputs`
         self._blind: dict[str, int] = {}  # its place in `gaps`
         self._starting: set[str] = set()
         self._moment: Moment | None = None
+        self._is_leaping = False
 
     def advance(self, time: float, row: Row) -> State:
-        if not 0 < time - self.time <= LONGEST_INTERVAL:
+        interval = time - self.time
+        if not (interval > 0.0 and interval <= LONGEST_INTERVAL):
             self._leap_to(time)
         self.time = time
         try:
-            votes = self._send((time, row))
+            votes = self._scan.send((time, row))
         except (ArithmeticError, ValueError) as error:
             raise InputError(f"at {time:g} s a signal is too large to compute: {error}") from None
+        except StopIteration:
+            raise InputError("an earlier frame could not be computed", help="start again") from None
         if votes is not None:
             self._count(votes)
         elif self._networks:
@@ -114,9 +121,19 @@ class Scanner:
     def _leap_to(self, time: float) -> None:
         if not isfinite(time) or time <= self.time:
             raise InputError(f"time must rise, but {time} s follows {self.time} s")
-        if self._votes:  # an empty frame, so that no timer or rate runs across the gap
-            empty = min(self.time + LONGEST_INTERVAL - 1e-4, (self.time + time) / 2 + 0.04)
-            self.advance(empty, [None] * len(self.program.columns))
+        if not self._votes or self._is_leaping:
+            return
+        # Empty frames, so that no timer or rate runs across the gap: one at once, and one
+        # where each longer hold ends.
+        start, columns = self.time, self.program.columns
+        first = min(start + LONGEST_INTERVAL - 1e-4, (start + time) / 2 + 0.04)
+        ends = {start + column.input.hold + 1e-4 for column in columns}
+        self._is_leaping = True
+        try:
+            for empty in (first, *sorted(end for end in ends if first < end < time)):
+                self.advance(empty, [None] * len(columns))
+        finally:
+            self._is_leaping = False
 
     def _verdict(self, votes: tuple[Any, ...]) -> Verdict:
         rules = self.program.base.rules
@@ -128,24 +145,29 @@ class Scanner:
         return self._known[votes]
 
     def _count(self, all_votes: tuple[tuple[Any, ...], ...]) -> None:
-        first_frame, moved = not self._votes, []
-        for element, votes in zip(self.program.targets, all_votes, strict=True):
+        first_frame, moved, verdicts = not self._votes, [], self._verdicts
+        for place, element in self._places:
+            votes = self._votes[element] = all_votes[place]
             verdict = self._known.get(votes) or self._verdict(votes)
-            before = self._verdicts.get(element)
-            self._votes[element], self._verdicts[element] = votes, verdict
-            if before is None or verdict.lamps != before.lamps:
+            if element not in verdicts or verdict.lamps != verdicts[element].lamps:
                 moved.append(element)
+            verdicts[element] = verdict
         if not moved:
             return
         self._moment = None
         for element in moved:
             self._update_outputs(element)
             self._update_gaps(element, first_frame)
-        targets = self.program.targets
-        ost, osb = (tuple(e for e in targets if (output, e) in self._raised) for output in OUTPUTS)
-        blind = tuple(element for element in targets if element in self._blind)
+        ost, osb, blind = [], [], []
+        for element in self.program.targets:
+            if (OST, element) in self._raised:
+                ost.append(element)
+            if (OSB, element) in self._raised:
+                osb.append(element)
+            if element in self._blind:
+                blind.append(element)
         decision = OST if ost else OSB if osb else UNAVAILABLE if blind else NONE
-        self.state = State(decision, ost, osb, blind)
+        self.state = State(decision, tuple(ost), tuple(osb), tuple(blind))
 
     def _update_outputs(self, element: str) -> None:
         for output in (OSB, OST):
@@ -166,10 +188,11 @@ class Scanner:
             )
 
     def _update_gaps(self, element: str, first_frame: bool) -> None:
-        blind, votes = self._verdicts[element].blind, Votes(*self._votes[element])
+        blind = self._verdicts[element].blind
         if blind and element not in self._blind:
             self._blind[element] = len(self.gaps)
             self.gaps.append(Gap(element, self.time, None, self._why_blind(element)))
+            votes = Votes(*self._votes[element])
             if first_frame and votes.operator_has_data and votes.trip_veto != NO_RULE:
                 self._starting.add(element)
         elif not blind and element in self._blind:

@@ -126,7 +126,7 @@ class Since(Memory):
             return nan
         if self.last_true is None:
             return inf
-        return int((time - self.last_true) * 1e5 + 0.5) / 1e5  # to the tolerance
+        return ((time - self.last_true) * 1e5 + 0.5) // 1.0 / 1e5  # to the tolerance
 
 
 class Previous(Memory):

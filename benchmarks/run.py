@@ -1,0 +1,190 @@
+"""Time kbrun through its command, its Python API and a live stream, against its targets.
+
+    python benchmarks/run.py [SECTION...]
+
+Each ratio comes from this one run, on events that it simulates itself. Commands are timed by the
+wall clock, so keep the machine quiet. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import scaling
+from measure import KBRUN, Row, cpu_seconds, keep_bytecode, peak_bytes, wall_seconds
+
+import kbrun
+
+EVENTS, SEED = 200, 9001  # no shipped tree was learned from this seed's events
+KB = ("--kb", "ieee39")
+
+
+class Inputs:
+    """Each is made when a section first needs it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def simulate(self, events: int) -> tuple[Path, float]:
+        study, library = self.folder / f"study{events}.toml", self.folder / f"events{events}"
+        study.write_text(f'model = "ieee39"\nseed = {SEED}\nevents = {events}\n')
+        return library, wall_seconds(KBRUN, "simulate", study, "--output", library)
+
+    @cached_property
+    def library(self) -> tuple[Path, float]:
+        """Its folder, and the seconds that the simulation took."""
+        return self.simulate(EVENTS)
+
+    @cached_property
+    def events(self) -> list[Path]:
+        return sorted(self.library[0].glob("ieee39*.csv"))
+
+    @cached_property
+    def slip(self) -> Path:
+        """The first event that trips."""
+        kb = kbrun.load("ieee39")
+        return next(path for path in self.events if kb.run(kbrun.read(path)).decision == "OST")
+
+    def long_record(self, seconds: int) -> Path:
+        """An event that trips, over and over."""
+        event, path = kbrun.read(self.slip), self.folder / f"long{seconds}.csv"
+        record = scaling.repeated(event, round(seconds / (event.time[1] - event.time[0])))
+        table = np.column_stack([record.time, *(one.values for one in record.channels.values())])
+        headings = ["time [s]", *(f"{name} [{one.unit}]" for name, one in record.channels.items())]
+        np.savetxt(path, table, "%.10g", ",", header=",".join(headings), comments="")
+        return path
+
+
+def frame(inputs: Inputs) -> Iterator[Row]:
+    """One frame's decision, against CLIPS, Experta, zen-engine and scikit-learn."""
+    import frame
+
+    return frame.rows(inputs.folder)
+
+
+def run(inputs: Inputs) -> Iterator[Row]:
+    """`kbrun run` on one event, and on many."""
+    events = inputs.events
+    numpy = wall_seconds(sys.executable, "-c", "import numpy", repeats=7)
+    one = wall_seconds(KBRUN, "run", inputs.slip, *KB, repeats=5)
+    detail = f"{one:.2f} s against {numpy:.2f} s"
+    yield Row("kbrun run on one event, against import numpy", one / numpy, "x", detail, at_most=8)
+    recorded = sum(np.ptp(kbrun.read(path).time) for path in events)
+    few, many = (
+        wall_seconds(KBRUN, "run", *paths, *KB, repeats=3) for paths in (events[::10], events)
+    )
+    detail = f"{many:.2f} s for {recorded:.0f} s"
+    yield Row(f"kbrun run on {EVENTS} events, against real time", recorded / many, "x", detail, 300)
+    detail = f"{few:.2f} s for {EVENTS // 10}, {many:.2f} s for {EVENTS}"
+    yield Row("Ten times the events", many / few, "x", detail, at_most=scaling.MOST)
+    alone = wall_seconds(KBRUN, "run", *events, *KB, "--jobs", 1)
+    yield Row("  all cores, against one", alone / many, "x", f"{alone:.2f} s on one")
+
+
+def memory(inputs: Inputs) -> Iterator[Row]:
+    """A one-hour record of 10 PMUs."""
+    peak = peak_bytes(KBRUN, "run", inputs.long_record(3600), *KB)
+    yield Row("kbrun run on one hour of 10 PMUs", peak / 1e6, "MB", at_most=1000)
+
+
+def growth(inputs: Inputs) -> Iterator[Row]:
+    """Ten times the frames, elements and rules."""
+    return scaling.rows(inputs.folder, kbrun.read(inputs.slip))
+
+
+def api(inputs: Inputs) -> Iterator[Row]:
+    """Each call of the Python API, on an IEEE 39 event."""
+    kb, record = kbrun.load("ieee39"), kbrun.read(inputs.slip)
+    frames = [
+        (float(time), {name: float(one.values[n]) for name, one in record.channels.items()})
+        for n, time in enumerate(record.time)
+    ]
+
+    def step_through() -> None:
+        session = kb.start()
+        for time, values in frames:
+            session.step(time, values)
+
+    for name, call in {
+        "kbrun.load": lambda: kbrun.load("ieee39"),
+        "kbrun.read": lambda: dict(kbrun.read(inputs.slip).channels),
+        "kb.run": lambda: kb.run(record),
+        "kb.run, with every trace": lambda: kb.run(record).as_dict(traces=True),
+        "kb.run, through Experta": lambda: kb.run(record, "experta"),
+        "kb.signals": lambda: kb.signals(record),
+        f"kb.start().step, {len(frames)} frames": step_through,
+    }.items():
+        yield Row(name, cpu_seconds(call, repeats=2) * 1e3, "ms")
+
+
+def commands(inputs: Inputs) -> Iterator[Row]:
+    """Every other command, on a small input and a large one."""
+    folder, (large, simulated) = inputs.folder, inputs.library
+    small, seconds = inputs.simulate(EVENTS // 5)
+    yield Row(f"kbrun simulate, {EVENTS // 5} events", seconds, "s")
+    yield Row(f"kbrun simulate, {EVENTS} events", simulated, "s")
+    timed: dict[str, tuple[object, ...]] = {}
+    for size, event in (("4 s", inputs.slip), ("2 min", inputs.long_record(120))):
+        timed[f"inspect, {size}"] = (event,)
+        timed[f"run --output, {size}"] = (event, *KB, "--output", folder / "signals.cfg")
+        timed[f"why, {size}"] = (event, *KB)
+        timed[f"why-not, {size}"] = (event, *KB, "--element", "G1")
+        timed[f"report, {size}"] = (event, *KB, "--output", folder / "report.html")
+    for kb in ("line", "ieee39"):
+        timed |= {f"check, {kb}": (kb,), f"test, {kb}": (kb,)}
+    for count, events in ((EVENTS // 5, small), (EVENTS, large)):
+        learned = folder / f"learned{count}"
+        timed[f"evaluate, {count} events"] = (events, *KB)
+        timed[f"learn, {count} events"] = (events, *KB, "--output", learned)
+    for name, arguments in timed.items():
+        command = name.replace(",", " ").split()[0]
+        yield Row(f"kbrun {name}", wall_seconds(KBRUN, command, *arguments), "s")
+
+
+def _script(name: str, *arguments: str) -> Iterator[Row]:
+    subprocess.run([sys.executable, Path(__file__).with_name(name), *arguments], check=True)
+    return iter(())
+
+
+def records(inputs: Inputs) -> Iterator[Row]:
+    """The readers, against the `comtrade` package."""
+    return _script("records.py")
+
+
+def live(inputs: Inputs) -> Iterator[Row]:
+    """A stream of 10 PMUs."""
+    return _script("live.py")
+
+
+SECTIONS = {one.__name__: one for one in (frame, run, memory, growth, api, commands, records, live)}
+
+
+def main() -> None:
+    listed = "\n".join(f"  {name:<10}{one.__doc__}" for name, one in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=listed, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"there is no section '{min(unknown)}'; choose from {', '.join(SECTIONS)}")
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        keep_bytecode(Path(folder, "bytecode"))
+        inputs = Inputs(Path(folder))
+        for name in names:
+            print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
+            for row in SECTIONS[name](inputs):
+                print(str(row).rstrip(), flush=True)
+                missed += row.missed
+    print(f"\nTargets missed: {missed}")
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
