@@ -1,5 +1,6 @@
 """Rows to learn from, out of a plain labelled table."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -20,6 +21,7 @@ LABEL_HEADINGS = ("label", "class", "target", "outcome", "stability", "status", 
 GROUP_HEADINGS = ("family", "event", "event_id", "case", "case_id", "scenario", "run", "file")
 BOOKKEEPING = ("time", "t", "timestamp", "date", "id", "index", "row", "column 1", "unnamed: 0")
 MAX_CATEGORIES = 32
+_MEASURED = re.compile(r"[-+]?\d+[.,]\d")  # "12.5 deg" is no category, though "3LG" is
 
 FeatureMaker = Callable[[str, str], Feature]  # from a heading and a unit
 
@@ -141,7 +143,8 @@ def _encoded(column: Column, where: str) -> dict[str | None, Floats]:
     if not column.is_text:
         return {None: column.values}
     words = [cell for cell in column.values if cell is not None]
-    if 2 * sum(map(is_value, words[:1000])) > len(words[:1000]):
+    measured = [is_value(word) or bool(_MEASURED.match(word)) for word in words[:1000]]
+    if 2 * sum(measured) > len(measured):
         return {None: numbers_among_words(column.values, column.name, where)}
     if len(set(words)) > MAX_CATEGORIES:
         return {}

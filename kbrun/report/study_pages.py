@@ -46,7 +46,9 @@ def write_evaluation_page(path: Path, evaluation: Evaluation) -> None:
         "evaluation.html",
         headline=headline(evaluation),
         scores=scores,
-        measures=measure_rows(scores),
+        measures=[
+            [title.replace("  ", "\N{EM SPACE}"), *cells] for title, *cells in measure_rows(scores)
+        ],
         times=chart(partial(_times, scores)) if timed else None,
         worst=[[(one.event, what_happened(one)) for one in score.worst] for score in scores],
         errors=evaluation.errors,

@@ -79,6 +79,7 @@ def test_a_plain_table_with_units_categories_and_coded_classes(cli, tmp_path, su
         ("a,label\n1,stable\n2,stable\n3,unstable\n", "at least 2 separate unstable"),
         ("a,label\n1,stable\n2,\n", "data row 2: 'label' is empty"),
         ("a,label\n1,stable\n2,unstabel\n", "'unstabel'"),
+        ("a,b,label\n1,1.5 deg,stable\n2,2.5 deg,unstable\n", "'1.5 deg' in data row 1"),
         ("a,b\n1,2\n", "give --label"),
     ],
 )
