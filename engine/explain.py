@@ -48,6 +48,7 @@ class Proof:
     unit: str = ""
     parts: tuple["Proof", ...] = ()
     margin: float | None = None  # how far past its threshold; negative where it fails
+    name: str = ""  # where it is an input, setting, `let` or fact
     formula: str = ""  # of a `let` that is opened
 
 
@@ -132,7 +133,7 @@ class _Prover:
 
     def _opened(self, proof: Proof, node: Name, element: str | None, depth: int) -> Proof:
         defined = self.moment.program.base.names[node.name]
-        proof = replace(proof, place=defined.span.place)
+        proof = replace(proof, place=defined.span.place, name=node.name)
         owner = node.element or element
         if not isinstance(defined, Definition) or defined.keyword == "setting":
             return proof

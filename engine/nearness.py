@@ -82,7 +82,8 @@ def _awaited(comparison: Call, element: str | None, wanted: bool, base: RuleBase
     while isinstance(signal, Name) and isinstance(defined := base.names[signal.name], Definition):
         if defined.keyword == "setting":
             return []
-        signal, element = defined.expression, signal.element or element
+        element = signal.element or element
+        signal = defined.expression
     must_rise = comparison.function.startswith((">", "=")) == wanted
     if isinstance(signal, Call) and signal.function == ("count" if must_rise else "since"):
         return [Need(signal.arguments[0], element)]

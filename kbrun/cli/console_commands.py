@@ -1,7 +1,6 @@
 """The console's commands. Each takes the desk, the screen, and the rest of its line."""
 
 import re
-import shlex
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,14 +12,13 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from kbrun.cli.asking import seconds
+from kbrun.cli.console_words import assignments_in, measurement_in, paths_in, question_in, words_in
 from kbrun.cli.desk import Desk
-from kbrun.cli.options import settings_from
 from kbrun.cli.warnings import warn
-from kbrun.engine import questions, typed
+from kbrun.engine import questions
 from kbrun.engine.knowledge import load
 from kbrun.engine.questions import Answer
 from kbrun.kb.diagnostics import InputError
-from kbrun.kb.model import OUTPUTS
 from kbrun.live.journal import DEFAULT_PATH, Journal
 from kbrun.report import listings
 from kbrun.report.answers import show_answer
@@ -30,41 +28,12 @@ from kbrun.report.terminal import DECISION_STYLES, plain
 
 JOURNAL_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 JOURNAL_ROWS = 20
-TYPED_SECONDS = 0.2
-
-_NEXT_ASSIGNMENT = re.compile(r"[,;\s]\s*(?=[^\W\d][\w.]*\s*=)")
-_DURATION = re.compile(r"(?:^|\s)(?:for|over)\s+([^=]*)$")
-_TIME = re.compile(r"(?:^|\s)(?:at\s+)?([-+]?[\d.,]+(?:\s*m?s)?)(?=\s|$)", re.IGNORECASE)
-_FILLER = ("at", "for", "on", "element", "output")
-_OUTPUT_WORDS = {"trip": "OST", "block": "OSB"} | {output.lower(): output for output in OUTPUTS}
 
 
 class Command(NamedTuple):
     run: Callable[[Desk, Console, str], None]
     arguments: str
     help: str
-
-
-def _words(line: str) -> list[str]:
-    lexer = shlex.shlex(line, posix=True)
-    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""  # paths may hold \ and #
-    try:
-        return list(lexer)
-    except ValueError:
-        raise InputError("a quotation mark is not closed") from None
-
-
-def _paths(line: str) -> list[Path]:
-    """A lone path needs no quotes, whatever is in it."""
-    whole = Path(line).expanduser()
-    return [whole] if whole.is_file() else [Path(word).expanduser() for word in _words(line)]
-
-
-def _assignments(line: str) -> dict[str, str]:
-    parts = [part.strip(" ,;") for part in _NEXT_ASSIGNMENT.split(line)]
-    if wrong := next((part for part in parts if part and "=" not in part), None):
-        raise InputError(f"'{wrong}' has no value", help="write NAME = VALUE")
-    return settings_from([part for part in parts if part])
 
 
 def _show(out: Console, views: Iterable[RenderableType]) -> None:
@@ -107,7 +76,7 @@ def _open(desk: Desk, out: Console, line: str) -> None:
     if line.isdecimal() and desk.journal:
         _open_saved(desk, out, desk.journal, line)
         return
-    paths = [path for path in _paths(line) if str(path) != "--map"]
+    paths = [path for path in paths_in(line) if str(path) != "--map"]
     if len(paths) not in (1, 2):
         raise InputError("name an event, and then its map if it needs one")
     open_file(desk, out, *paths)
@@ -127,7 +96,7 @@ def _open_saved(desk: Desk, out: Console, journal: Journal, number: str) -> None
 
 
 def _journal(desk: Desk, out: Console, line: str) -> None:
-    named = Journal(_paths(line)[0]) if line else None
+    named = Journal(paths_in(line)[0]) if line else None
     _list_journal(desk, out, named or desk.journal or Journal(DEFAULT_PATH))
 
 
@@ -207,23 +176,15 @@ def _element(desk: Desk, out: Console, line: str) -> None:
 
 
 def _ask(question: Callable[..., Answer], desk: Desk, out: Console, line: str) -> None:
-    history, at, element, output, full = desk.history, desk.now, desk.element, None, False
-    if time := _TIME.search(line):
-        at, line = seconds(time[1]), line.replace(time[0], " ", 1)
-    for word in _words(line):
-        lowered = word.lower().lstrip("-")
-        if lowered in _OUTPUT_WORDS:
-            output = _OUTPUT_WORDS[lowered]
-        elif lowered == "full":
-            full = True
-        elif lowered not in _FILLER:
-            element = history.element(word)
-    show_answer(out, question(history, output, element, at), history, full, one_line=False)
+    history, asked = desk.history, question_in(line)
+    at = desk.now if asked.at is None else asked.at
+    answer = question(history, asked.output, asked.element or desk.element, at)
+    show_answer(out, answer, history, asked.full, one_line=False)
 
 
 def _plot(desk: Desk, out: Console, line: str) -> None:
     history = desk.history
-    names = [line] if history.record.find(line) else _words(line)
+    names = [line] if history.record.find(line) else words_in(line)
     if not names:
         raise InputError("name a signal", help="'signals' lists them")
     for name in names:
@@ -232,7 +193,7 @@ def _plot(desk: Desk, out: Console, line: str) -> None:
 
 def _signals(desk: Desk, out: Console, line: str) -> None:
     element = desk.element or ("" if line else desk.elements[0])
-    out.print(listings.values(desk.history.moment(desk.frame), _words(line), element))
+    out.print(listings.values(desk.history.moment(desk.frame), words_in(line), element))
 
 
 def _rules(desk: Desk, out: Console, line: str) -> None:
@@ -247,7 +208,7 @@ def _set(desk: Desk, out: Console, line: str) -> None:
     if not line:
         out.print(listings.settings(desk.kb))
         return
-    desk.retune(desk.kb.with_settings(_assignments(line)))
+    desk.retune(desk.kb.with_settings(assignments_in(line)))
     _retuned(desk, out)
 
 
@@ -266,11 +227,7 @@ def _measure(ramp: bool, desk: Desk, out: Console, line: str) -> None:
     if not line:
         out.print(listings.inputs(desk.kb))
         return
-    duration = _DURATION.search(line)
-    length = seconds(duration[1]) if duration else TYPED_SECONDS
-    if length <= 0:
-        raise InputError("the time must be more than 0 s")
-    desk.measure(typed.Entry(_assignments(_DURATION.sub("", line)), length, ramp))
+    desk.measure(measurement_in(line, ramp))
     _state(desk, out)
     _verdict(desk, out)
 

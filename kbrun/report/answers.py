@@ -15,23 +15,24 @@ from kbrun.report.decisions import provenance
 from kbrun.report.terminal import SOURCE_NAMES, plain
 from kbrun.report.traces import add_proofs, opinion_line
 
-BRIEF_DEPTH = 3
 MAX_FAILED = 6
 TRUTHS = ("true", "false", "unknown")
 
 
-def brief(proofs: tuple[Proof, ...], depth: int = BRIEF_DEPTH) -> tuple[Proof, ...]:
-    """Conditions only: a comparison already shows its values."""
-    return tuple(
-        replace(
-            proof,
-            formula="",
-            parts=()
-            if depth == 1 or proof.measured is not None or proof.value not in TRUTHS
-            else brief(proof.parts, depth - 1),
-        )
-        for proof in proofs
-    )
+def brief(proofs: tuple[Proof, ...], facts: int = 1) -> tuple[Proof, ...]:
+    """Conditions only, opened through so many facts. A comparison already shows its values."""
+    kept = []
+    for proof in proofs:
+        left = facts - bool(proof.name)
+        is_opened = left >= 0 and proof.measured is None and proof.value in TRUTHS
+        kept.append(replace(proof, formula="", parts=brief(proof.parts, left) if is_opened else ()))
+    return tuple(kept)
+
+
+def brief_conditions(finding: Finding) -> tuple[Proof, ...]:
+    """Beside a failure, what holds is not worth opening."""
+    proofs = (replace(p, parts=()) if finding.failed and p.holds else p for p in finding.conditions)
+    return brief(tuple(proofs), 2 if finding.source == OPERATOR else 1)
 
 
 def title(finding: Finding) -> str:
@@ -46,10 +47,7 @@ def _heading(words: str, place: str | None = None) -> Tree:
 
 def _conditions(finding: Finding, full: bool) -> Tree:
     tree = _heading(f"{finding.time:.3f} s, {finding.element}: {title(finding)}", finding.place)
-    proofs = finding.conditions
-    if not full:  # beside a failure, what holds is not worth opening
-        proofs = tuple(replace(p, parts=()) if finding.failed and p.holds else p for p in proofs)
-        proofs = brief(proofs)
+    proofs = finding.conditions if full else brief_conditions(finding)
     add_proofs(tree, proofs, finding.place or "")
     return tree
 
@@ -57,7 +55,7 @@ def _conditions(finding: Finding, full: bool) -> Tree:
 def _failed(finding: Finding, full: bool) -> Tree:
     tree = _heading("What stood in the way")
     named = finding.failed if full else finding.failed[:MAX_FAILED]
-    add_proofs(tree, brief(named, 2))
+    add_proofs(tree, brief(named))
     if len(named) < len(finding.failed):
         tree.add(f"and {len(finding.failed) - len(named)} more")
     return tree

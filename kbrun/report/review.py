@@ -12,7 +12,7 @@ from kbrun.engine.questions import Answer, why, why_not
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import NONE, OPERATOR, OST, UNAVAILABLE
 from kbrun.report import review_charts, review_lanes
-from kbrun.report.answers import brief, title
+from kbrun.report.answers import brief, brief_conditions, title
 from kbrun.report.characteristic import plane_of
 from kbrun.report.decisions import together
 from kbrun.report.page import chart, write_page
@@ -55,6 +55,7 @@ def write_review(history: History, path: Path, element: str | None = None) -> No
         origin=list(_origin(history)),
         source_names=SOURCE_NAMES,
         brief=brief,
+        brief_conditions=brief_conditions,
         finding_title=title,
     )
 
