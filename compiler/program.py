@@ -1,12 +1,13 @@
 """The rule model → the fast evaluator: one Python generator that reduces a frame to votes."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from kbrun.compiler.bridge import Bridge, Column, plausibility
 from kbrun.compiler.schedule import Schedule
-from kbrun.compiler.signals import SignalWriter, compiled, unknown_of
+from kbrun.compiler.signals import VARIABLE, SignalWriter, compiled, unknown_of
 from kbrun.compiler.votes import (
     ABSENT,
     IN_FAULT,
@@ -153,12 +154,15 @@ class Program:
             "else: changed = last = votes",
         ]
         memories = ", ".join(f"m{number}" for number in range(len(self._writer.memories)))
-        lasting = ["last", "changed", "good_row", "good_time", *self._writer.memory_of]
+        loop = "".join(f"        {line}\n" for line in body)
+        # Python reaches the first 256 variables that it meets the fastest.
+        busiest = [variable for variable, _ in Counter(VARIABLE.findall(loop)).most_common()]
+        starting = ["time", "last", "changed", "good_row", "good_time", *voting.flags, *busiest]
         return (
             "def scan(memories, fill, consult, watch):\n"
+            f"    {' = '.join(starting)} = None\n"
             f"    [{memories}] = memories\n"
-            f"    {' = '.join([*lasting, *voting.flags])} = None\n"
-            "    while True:\n" + "".join(f"        {line}\n" for line in body)
+            f"    while True:\n{loop}"
         )
 
 

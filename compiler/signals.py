@@ -34,7 +34,7 @@ _OPPOSITE = {
     ">=": "{0} < {1}",
     "==": "({0} < {1} or {0} > {1})",
 }
-_VARIABLE = re.compile(r"v\d+")
+VARIABLE = re.compile(r"v\d+")
 
 
 def unknown_of(type_: Type) -> Value:
@@ -61,7 +61,7 @@ def compiled(code: str, mode: str) -> CodeType:
 
 
 def variables_in(code: str) -> list[str]:
-    return list(dict.fromkeys(_VARIABLE.findall(code)))
+    return list(dict.fromkeys(VARIABLE.findall(code)))
 
 
 class SignalWriter:
@@ -110,7 +110,7 @@ class SignalWriter:
         return self.kept(self.value(node, element))
 
     def kept(self, code: str) -> str:
-        if code in self._constants or _VARIABLE.fullmatch(code):
+        if code in self._constants or VARIABLE.fullmatch(code):
             return code
         if code not in self._variables:
             variable = self._new_variable(code)

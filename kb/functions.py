@@ -37,7 +37,7 @@ def widest_gap(values: Numbers) -> float:
     if isnan(sum(values)):
         return nan
     ordered = sorted(values)
-    gaps = [*map(sub, ordered[1:], ordered)]
+    gaps: list[float] = [*map(sub, ordered[1:], ordered)]
     if not gaps:
         return ordered[0]
     widest = max(gaps)

@@ -28,7 +28,7 @@ class Memory:
 class Timer(Memory):
     """Unknown frames pause the pickup: they neither count nor reset it."""
 
-    idle = "{0} is False and {last} is False and {self}.last_true is None"
+    idle = "{0} is {self}.settled"
 
     def __init__(self, pickup: float, dropout: float) -> None:
         self.pickup, self.dropout = pickup, dropout
@@ -36,6 +36,7 @@ class Timer(Memory):
         self.last_true: float | None = None
         self.on = False
         self.drops_at = -inf
+        self.settled: Truth | float = nan  # the condition that can change nothing more, if any
 
     def step(self, time: float, condition: Truth) -> Truth:
         if condition:
@@ -45,6 +46,7 @@ class Timer(Memory):
             self.on = self.mark >= self.pickup - TOLERANCE or time < self.drops_at
             if self.on:
                 self.drops_at = inf
+            self.settled = True if self.mark >= self.pickup else nan
             return self.on
         self.last_true = None
         if condition is False:
@@ -52,7 +54,9 @@ class Timer(Memory):
         if self.on:
             self.on = False
             self.drops_at = time + self.dropout - TOLERANCE
-        return time < self.drops_at or condition
+        dropping = time < self.drops_at
+        self.settled = nan if dropping else condition
+        return dropping or condition
 
     def describe(self, mark: float) -> str:
         if not self.pickup:

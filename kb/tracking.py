@@ -5,6 +5,10 @@ from math import asin, degrees, exp, inf, nan, pi, tau
 
 from kbrun.kb.memory import TOLERANCE, Memory, Truth
 
+COURSE_LAG = 0.05  # seconds; so that one odd frame does not turn an angle's course
+WIDEST = 3.0  # times a wild angle's limit
+LONGEST_GAP = 0.25  # seconds, after which the rotor circuits are no longer known
+
 
 class Jump(Memory):
     """The change since the last known frame, less what the trend before it explains."""
@@ -51,9 +55,6 @@ class Wild(Memory):
     with none accepted, it takes the angle as it comes.
     """
 
-    COURSE_LAG = 0.05  # seconds; so that one odd frame does not turn the course
-    WIDEST = 3.0  # times the limit
-
     def __init__(self, over: float) -> None:
         self.over = over
         self.time, self.angle, self.speed = -inf, 0.0, 0.0
@@ -68,9 +69,9 @@ class Wild(Memory):
         else:
             off_course = (angle - self.angle - self.speed * interval + 180.0) % 360.0 - 180.0
             if abs(off_course) > limit * self.widening:
-                self.widening = min(self.widening + 1.0, self.WIDEST)
+                self.widening = min(self.widening + 1.0, WIDEST)
                 return True
-            self.speed += off_course / (interval if interval > self.COURSE_LAG else self.COURSE_LAG)
+            self.speed += off_course / (interval if interval > COURSE_LAG else COURSE_LAG)
         self.time, self.angle, self.widening = time, angle, 1.0
         return False
 
@@ -82,12 +83,10 @@ class RotorAngle(Memory):
     build from the q-axis current. No field voltage is needed. It starts from steady state.
     """
 
-    LONGEST_GAP = 0.25  # seconds, after which the rotor circuits are no longer known
-
     def __init__(self, tq_transient: float, tq_subtransient: float) -> None:
-        self.lags = max(tq_transient, TOLERANCE), max(tq_subtransient, TOLERANCE)
+        self.slow, self.fast = max(tq_transient, TOLERANCE), max(tq_subtransient, TOLERANCE)
         self.time, self.angle = -inf, 0.0
-        self.state = (0.0, 0.0, 0.0)  # E′d, E″d and Iq
+        self.ed_1 = self.ed_2 = self.iq = 0.0  # E′d, E″d and Iq
 
     def step(
         self, time: float, flux: complex, current: complex, xq: float, xq_1: float, x_2: float
@@ -95,21 +94,20 @@ class RotorAngle(Memory):
         if flux != flux or current != current:
             return nan
         elapsed = self.time - time
-        if elapsed < -self.LONGEST_GAP:
+        if elapsed < -LONGEST_GAP:
             iq = (current * rect(1.0, -phase(flux + 1j * (xq - x_2) * current))).real
-            self.state, elapsed = ((xq - xq_1) * iq, (xq - x_2) * iq, iq), 0.0
-        ed_1, ed_2, iq = self.state
-        slow, fast = self.lags
-        ed_1 += (1.0 - exp(elapsed / slow)) * ((xq - xq_1) * iq - ed_1)
+            self.ed_1, self.ed_2, self.iq, elapsed = (xq - xq_1) * iq, (xq - x_2) * iq, iq, 0.0
+        ed_1, ed_2, iq = self.ed_1, self.ed_2, self.iq
+        self.ed_1 = ed_1 = ed_1 + (1.0 - exp(elapsed / self.slow)) * ((xq - xq_1) * iq - ed_1)
         # By the trapezium rule E″d is `known + gain * Iq`, and the new Iq depends on the angle
         # sought. Moving that term into the phasor solves for both at once.
-        share = 1.0 - exp(elapsed / fast)
+        share = 1.0 - exp(elapsed / self.fast)
         gain = share * (xq_1 - x_2) / 2.0
         known = ed_2 + share * (ed_1 - ed_2) + gain * iq
         behind = flux + 1j * gain * current
         size = abs(behind)
-        lag = asin(known / size) if -size < known < size else pi / 2 if known > 0 else -pi / 2
+        lag = asin(known / size) if abs(known) < size else pi / 2 if known > 0 else -pi / 2
         angle = self.angle + (phase(behind) + lag - self.angle + pi) % tau - pi
-        iq = (current * rect(1.0, -angle)).real
-        self.time, self.angle, self.state = time, angle, (ed_1, known + gain * iq, iq)
+        self.iq = iq = (current * rect(1.0, -angle)).real
+        self.time, self.angle, self.ed_2 = time, angle, known + gain * iq
         return degrees(angle)
