@@ -70,7 +70,9 @@ def words_of(file: SourceFile) -> Iterator[Word]:
     for token in lexer.lex(None):
         word = Word(token.type, token.value)
         word.span = Span(file, token.start_pos, token.end_pos)
-        depth = 0 if token.type in STARTS else depth + (token == "(") - (token == ")")
+        depth = (
+            0 if token.type in STARTS else depth + (token.type == "LPAR") - (token.type == "RPAR")
+        )
         if depth > MAX_NESTING:
             raise InputError(f"brackets nest deeper than the limit of {MAX_NESTING}", word.span)
         if len(word) > MAX_WORD_LENGTH and token.type in ("NAME", "QUANTITY"):
@@ -108,7 +110,7 @@ def parse(file: SourceFile) -> Parsed:
         if opens and block:
             parsed.problems.append(_not_closed(block))
             block = []
-        braces = bool(block) + sum((word == "{") - (word == "}") for word in words)
+        braces = bool(block) + sum((w.type == "LBRACE") - (w.type == "RBRACE") for w in words)
         stays_open = bool(opens or block) and braces > 0
         try:
             parsed.statements += _statement([*block, *words], stays_open)

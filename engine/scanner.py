@@ -22,6 +22,22 @@ LONGEST_GAP = 0.25  # seconds; a longer one could hide a slip
 _VERDICTS: WeakKeyDictionary[Program, dict[tuple[Any, ...], Verdict]] = WeakKeyDictionary()
 
 
+def _telling(gaps: list[Gap]) -> list[Gap]:
+    """Those that are long, or still open. Gaps with only a glimpse between them count as one."""
+    joined: list[tuple[Gap, float]] = []  # with the time for which each was blind
+    latest: dict[str, int] = {}  # by element: its place in `joined`
+    for gap in (gap for gap in gaps if gap.end != gap.start):
+        blind = inf if gap.end is None else gap.end - gap.start
+        if gap.element in latest:
+            earlier, blind_before = joined[latest[gap.element]]
+            if earlier.end is not None and gap.start - earlier.end <= LONGEST_INTERVAL:
+                joined[latest[gap.element]] = (replace(earlier, end=gap.end), blind_before + blind)
+                continue
+        latest[gap.element] = len(joined)
+        joined.append((gap, blind))
+    return [gap for gap, blind in joined if blind > LONGEST_GAP]
+
+
 class Scanner:
     """Runs one program over rows whose values stand in the order of `program.columns`."""
 
@@ -81,7 +97,7 @@ class Scanner:
 
     def conclusion(self) -> tuple[str, tuple[Gap, ...]]:
         """The decision on all frames so far, and the gaps that bear on it."""
-        gaps = [g for g in self.gaps if g.end is None or g.end - g.start > LONGEST_GAP]
+        gaps = _telling(self.gaps)
         if not self._votes:
             gaps = [Gap(name, 0.0, None, "there are no frames") for name in self.program.targets]
         elif not self.outputs:

@@ -158,6 +158,26 @@ def test_only_a_gap_that_could_hide_a_slip_counts(run, end, decision):
     assert run(healthy={0: 1, 0.5: 0, end: 1}).decision == decision
 
 
+def test_short_gaps_add_up_unless_there_is_data_between_them(run):
+    def flickering(*starts):
+        return {0: 1} | {t: n for start in starts for t, n in ((start, 0), (start + 0.1, 1))}
+
+    assert run(healthy=flickering(0.305, 0.555, 0.805)).decision == "OSB"
+    result = run(healthy=flickering(0.305, 0.455, 0.605))
+    assert (result.decision, result.gaps[0].start, result.gaps[0].end) == (
+        "UNAVAILABLE",
+        0.31,
+        0.71,
+    )
+
+
+def test_frames_too_sparse_for_any_timer_are_not_called_quiet(knowledge):
+    session = knowledge("input a: bool\nrule r when timer(a, pickup: 20 ms) then OST").start()
+    for number in range(10):
+        session.step(number / 5, {"a": True})
+    assert session.result().decision == "UNAVAILABLE"
+
+
 def test_a_veto_that_holds_only_at_the_start_hides_nothing(run):
     assert run(inhibit={0: 2, 0.5: 0}).decision == "OSB"
     assert run(inhibit={0.01: 2, 0.5: 0}).decision == "UNAVAILABLE"
