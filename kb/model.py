@@ -177,6 +177,7 @@ class RuleBase:
     tests: tuple[Timeline, ...]
     elements: Elements = field(default_factory=dict)
     settings: Mapping[tuple[str, str | None], Value] = field(default_factory=dict)  # replaced
+    shared: frozenset[SourceFile] = frozenset()  # the files that others `use`
 
     def rules_of(self, source: str) -> list[Rule]:
         return [rule for rule in self.rules if rule.source == source]
