@@ -11,6 +11,7 @@ from rich.tree import Tree
 
 from kbrun.engine.timelines import Failure, Report, Suite
 from kbrun.kb.model import OPERATOR
+from kbrun.report.colouring import coloured
 from kbrun.report.terminal import SOURCE_NAMES, counted, plain
 from kbrun.report.traces import add_proofs
 
@@ -38,7 +39,7 @@ def _failed_test(report: Report) -> Tree:
     timeline = tree.add(Text(f"the timeline, every {test.period * 1e3:g} ms", "bold"))
     for step in test.steps:
         marked = step in wrong
-        timeline.add(plain(step.span.text + "  <- fails" * marked, "red" * marked))
+        timeline.add(Text.assemble(coloured(step.span.text), ("  <- fails" * marked, "bold red")))
     for failure in report.failures:
         branch = tree.add(plain("\n".join(_lines(failure))))
         add_proofs(branch, failure.conditions, depth=PROOF_DEPTH)

@@ -4,6 +4,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from kbrun.engine.explain import Opinion, Proof, Trace
+from kbrun.report.colouring import coloured
 from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain
 
 _TRUTH_STYLES = {"true": "green", "false": "red", "unknown": "magenta"}
@@ -12,7 +13,7 @@ SHORT_DEPTH = 2
 
 def proof_line(proof: Proof) -> Text:
     line = Text.assemble(
-        plain(proof.text), ": ", plain(proof.value, _TRUTH_STYLES.get(proof.value, ""))
+        coloured(proof.text), ": ", plain(proof.value, _TRUTH_STYLES.get(proof.value, ""))
     )
     if proof.detail:
         line.append_text(plain(f", {proof.detail}"))
