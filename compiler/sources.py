@@ -69,7 +69,7 @@ class _Gathering:
         self.parsed.broken_names |= parsed.broken_names
         for statement in parsed.statements:
             if isinstance(statement, Use):
-                used = _used_path(statement.path, path.parent, statement.span)
+                used = used_path(statement.path, path.parent, statement.span)
                 if used.resolve() in (*users, real):
                     hint = "move what they share to a third file"
                     raise InputError("these files use each other", statement.span, hint)
@@ -105,7 +105,7 @@ class _Gathering:
         return replace(base, shared=frozenset(self.shared))
 
 
-def _used_path(name: str, folder: Path, where: Span | str) -> Path:
+def used_path(name: str, folder: Path, where: Span | str) -> Path:
     """A file beside its user or, failing that, among the shipped rules."""
     relative = name.replace("\\", "/")
     usable = relative.isprintable() and len(relative.encode()) <= MAX_PATH_BYTES
@@ -131,7 +131,7 @@ def compile_path(path: Path) -> RuleBase:
     listed = [(name, model.OPERATOR) for name in sources.operator]
     listed += [(n, s) for n, s in ((sources.self, model.SELF), (sources.idss, model.IDSS)) if n]
     for name, source in listed:
-        file = _used_path(name, path, where)
+        file = used_path(name, path, where)
         if source != model.OPERATOR and file.resolve() in gathering.files:
             raise InputError(f"'{name}' serves two sources", where, "give each its own file")
         gathering.add(file, source)
