@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.engine.result import Result
 from kbrun.kb.diagnostics import InputError
 from kbrun.records.record import Record
 from kbrun.studies.workers import can_fork, forked_map, parallel_map
+
+if TYPE_CHECKING:
+    from kbrun.studies.splitting import Split
 
 # Below these, starting workers costs more than it saves.
 BYTES_WORTH_WORKERS = 8_000_000
@@ -67,16 +70,33 @@ def for_each_event(
         yield from outcomes
 
 
-def event_line(result: Result, record: Record, path: Path, traces: bool) -> dict[str, Any]:
+def where_to_split(
+    result: Result, record: Record, path: Path, network: Path | None
+) -> "Split | None":
+    """With no `network`, one beside the event serves if the event holds all its buses."""
+    beside = path.with_name("network.json")
+    if result.ost_time is None or not (network or beside.is_file()):
+        return None
+    from kbrun.studies.splitting import split_if_possible
+
+    return split_if_possible(network or beside, record, result, was_asked=network is not None)
+
+
+def event_line(
+    result: Result, record: Record, path: Path, traces: bool, split: "Split | None" = None
+) -> dict[str, Any]:
     """One line of `kbrun run --json`."""
-    return result.as_dict(traces) | {"event": str(path), "notes": list(record.notes)}
+    line = result.as_dict(traces) | {"event": str(path), "notes": list(record.notes)}
+    return line | {"split": split.as_dict()} if split else line
 
 
 def decided(
-    kb: KnowledgeBase, read: Reader, engine: str, traces: bool, path: Path
+    kb: KnowledgeBase, read: Reader, engine: str, traces: bool, network: Path | None, path: Path
 ) -> dict[str, Any]:
     try:
         record = read(path)
-        return event_line(kb.run(record, engine), record, path, traces)
+        result = kb.run(record, engine)
+        split = where_to_split(result, record, path, network)
+        return event_line(result, record, path, traces, split)
     except InputError as error:
         return {"event": str(path), "error": str(error)}

@@ -30,6 +30,10 @@ def command(
     together: Annotated[
         bool, typer.Option("--together", help="The files are records of one event.")
     ] = False,
+    network: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A network.json, to say where to split after a trip."),
+    ] = None,
     engine: options.Engine = "fast",
     encoding: options.Encoding = None,
     rate: options.Rate = None,
@@ -41,34 +45,49 @@ def command(
     """Replay recorded events, decide each, and say why."""
     from kbrun.engine.knowledge import load
     from kbrun.records.reader import read
-    from kbrun.studies.replay import decided, event_files, event_line, for_each_event
+    from kbrun.studies.replay import (
+        decided,
+        event_files,
+        event_line,
+        for_each_event,
+        where_to_split,
+    )
 
     knowledge = load(kb, options.settings_from(settings))
     paths = event_files(events)
+    if network:
+        from kbrun.studies.network import read_network
+
+        read_network(network)  # a bad one is refused once, whether or not anything trips
     reader = partial(
         read, map=map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
     )
     if len(paths) > 1 and not together:
         if output:
             raise InputError("--output takes one event", help="give one file, or add --together")
-        work = partial(decided, knowledge, reader, engine, trace)
+        work = partial(decided, knowledge, reader, engine, trace, network)
         _show_many(for_each_event(work, paths, jobs, cluster), knowledge.name, as_json)
         return
     try:
         record = reader(paths)
         warn(record.name, record.notes)
         result = knowledge.run(record, engine)
+        split = where_to_split(result, record, paths[0], network)
     except InputError as error:
         if as_json:
             print(json.dumps({"event": str(paths[0]), "error": str(error)}))
         raise
     if as_json:
-        print(json.dumps(event_line(result, record, paths[0], trace)))
+        print(json.dumps(event_line(result, record, paths[0], trace, split)))
     else:
         from kbrun.report.decisions import show_event
         from kbrun.report.terminal import console
 
         show_event(console(), result, record, knowledge.name, trace)
+        if split:
+            from kbrun.report.splitting import show_split
+
+            show_split(console(), split)
     if output:
         from kbrun.report.overlay import write_overlay
 
