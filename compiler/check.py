@@ -29,10 +29,11 @@ class Review:
 def review(base: RuleBase, whole: bool = True, rate: float | None = None) -> Review:
     """Only a `whole` knowledge base must decide everything. Without a `rate`, the frames are
     those of its fastest test."""
+    guessed = rate is None
     rate = rate or max((1 / test.period for test in base.tests), default=DEFAULT_RATE)
     nodes = [node for expression in _expressions(base) for node in walk(expression)]
     program = _program(base, nodes)
-    found = [*_unused(base), *_short_times(program, nodes, rate), *_solved(program, whole)]
+    found = [*_unused(base), *_short_times(program, nodes, rate, guessed), *_solved(program, whole)]
     if whole and not base.rules:
         hint = "list rule files under [sources]"
         found.append(
@@ -102,7 +103,10 @@ def _unused(base: RuleBase) -> Iterator[Finding]:
             yield Finding("unused", message, one.span, "remove it, or use it in a rule")
 
 
-def _short_times(program: Program, nodes: list[Expression], rate: float) -> Iterator[Finding]:
+def _short_times(
+    program: Program, nodes: list[Expression], rate: float, guessed: bool
+) -> Iterator[Finding]:
+    """Against a guessed rate, a time of over half a frame is only a note."""
     for call in nodes:
         if not isinstance(call, Call) or call.span.file.name == BUILT_IN:
             continue
@@ -118,4 +122,5 @@ def _short_times(program: Program, nodes: list[Expression], rate: float) -> Iter
                 message = f"{name}: {min(short) * 1e3:g} ms is shorter than a frame"
                 message += f" ({1e3 / rate:.3g} ms at {rate:g} frames/s)"
                 hint = "it cannot act as written: lengthen it, or give your frame rate with --rate"
-                yield Finding("short-time", message, time.span, hint)
+                note = guessed and min(short) > 0.5 / rate + TOLERANCE
+                yield Finding("short-time", message, time.span, hint, note=note)

@@ -74,7 +74,8 @@ def _between_lines(gap: str, indent: str, before: Word | None, after: Word | Non
 
 def _spaced(words: list[Word]) -> Iterator[tuple[Word, bool]]:
     """Each word, and whether a space parts it from the one before."""
-    in_head = in_unit = after_sign = False  # the head of a statement ends where its values begin
+    in_head = in_unit = False  # the head of a statement ends where its values begin
+    space = after_sign = False
     for before, word in zip([*words[:1], *words], words, strict=False):
         if word in (",", ":", ")") or before == "(" or after_sign:
             space = False
@@ -83,8 +84,8 @@ def _spaced(words: list[Word]) -> Iterator[tuple[Word, bool]]:
         elif in_unit and {str(before), str(word)} & {"*", "/", "^"}:
             # `1 m / s` and `1 m/s` are different words.
             space = before.type == "QUANTITY" and not before.isdigit()
-        else:
-            space = "^" not in (before, word) or _has_unit(before) or _has_unit(word)
+        elif before != "^":  # after it, the same as before it
+            space = word != "^" or _has_unit(before)
         yield word, space
         after_sign = word == "-" and before.type not in ENDS_OF_VALUES
         in_head = word.type in STARTS or (in_head and word not in ("(", "=", "when", "{"))

@@ -64,10 +64,15 @@ def grammar() -> Lark:
     return Lark(text, parser="lalr", lexer="basic", postlex=_KeepStrays(), transformer=Builder())
 
 
+def tokens_of(text: str) -> Any:
+    """`Lark.lex` would build its lexer anew on every call."""
+    lexer: Any = grammar().parse_interactive(text).lexer_thread
+    return lexer.lex(None)
+
+
 def words_of(file: SourceFile) -> Iterator[Word]:
     depth = 0
-    lexer: Any = grammar().parse_interactive(file.text).lexer_thread
-    for token in lexer.lex(None):
+    for token in tokens_of(file.text):
         word = Word(token.type, token.value)
         word.span = Span(file, token.start_pos, token.end_pos)
         depth = (

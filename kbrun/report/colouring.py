@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from kbrun.compiler.parse import grammar
+from kbrun.compiler.parse import tokens_of
 from kbrun.kb.builtins import BUILTINS
 from kbrun.kb.model import OUTPUTS
 from kbrun.report.terminal import DECISION_STYLES, plain
@@ -13,7 +13,7 @@ _STYLES = {"QUANTITY": "cyan", "STRING": "yellow", "TRUE": "cyan", "FALSE": "cya
 def coloured(rule_text: str) -> Text:
     """Any part of a rule, read by the compiler's own lexer."""
     text = plain(rule_text)
-    for token in grammar().lex(text.plain):
+    for token in tokens_of(text.plain):
         style = _STYLES.get(token.type)
         if token.type != "NAME":
             style = style or ("bold blue" if token.isalpha() else None)
@@ -22,5 +22,5 @@ def coloured(rule_text: str) -> Text:
         elif token in BUILTINS and text.plain.startswith("(", token.end_pos):
             style = "blue"
         if style:
-            text.stylize(style, token.start_pos or 0, token.end_pos)
+            text.stylize(style, token.start_pos, token.end_pos)
     return text
