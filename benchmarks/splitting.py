@@ -57,7 +57,9 @@ def _checks(
     yield "the cut parts the true groups", is_parted
     yield "the cut leaves two islands, each with machines", len(groups) == 2 and all(groups)
 
-    flows = abs(BusVoltages(network, record).steady_flows())
+    voltages = BusVoltages(network, record)
+    is_open = np.array([branch.name in opened for branch in network.branches])
+    flows = abs(voltages.rerouted(voltages.steady_flows(), is_open))
     at_centre = sum(mw for it, mw in zip(network.branches, flows, strict=True) if it.name in centre)
     if len(centre) > 1 and split.interrupted_mw is not None:
         yield (

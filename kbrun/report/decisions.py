@@ -115,6 +115,9 @@ def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -
     table.add_column("event", overflow="fold")
     for heading in ("decision", "OSB [s]", "OST [s]", "tripped", "by"):
         table.add_column(heading)
+    has_splits = any("split" in result for result in results)
+    if has_splits:
+        table.add_column("split at")
     decided = [result for result in results if "error" not in result]
     for result in results:
         trips = [one for one in result.get("outputs", ()) if one["output"] == OST]
@@ -126,6 +129,7 @@ def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -
             *("" if time is None else f"{time:.3f}" for time in times),
             plain(" ".join(trip["element"] for trip in trips)),
             plain(f"{trips[0]['source']}: {trips[0]['rule']}" if trips else ""),
+            *[plain(" ".join(result.get("split", {}).get("cut", ())))] * has_splits,
         )
     counts = Counter(result.get("decision", "unreadable") for result in results)
     order = (OST, OSB, NONE, UNAVAILABLE, "unreadable")

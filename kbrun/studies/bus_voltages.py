@@ -73,8 +73,18 @@ class BusVoltages:
         flows = (into_start - into_end).real[self.steady] / 2
         return np.asarray(np.nanmedian(flows, axis=0) * self.network.base_mva)
 
+    def rerouted(self, flows: Floats, is_open: Truths) -> Floats:
+        """The flows once the open branches' power has found other ways, by a DC power flow."""
+        incidence = np.zeros((len(flows), len(self.number)))
+        incidence[np.arange(len(flows)), self.starts] += 1
+        incidence[np.arange(len(flows)), self.ends] -= 1
+        admittances = ~is_open / np.abs([complex(it.r, it.x) for it in self.network.branches])
+        susceptance = incidence.T @ (admittances[:, None] * incidence)
+        angles = np.linalg.lstsq(susceptance, incidence.T @ (flows * is_open), rcond=None)[0]
+        return np.asarray(flows * ~is_open + admittances * (incidence @ angles))
+
     def opened(self, frames: Truths) -> Truths:
-        """The branches whose computed current, in these frames, flows at neither of its ends.
+        """The branches whose computed current, in most of these frames, flows at neither of its ends.
 
         Each bus's load is taken to keep the admittance it had in the steady state.
         """
@@ -88,9 +98,8 @@ class BusVoltages:
         missing = (loads * self.at_buses - drawn)[frames]
         is_open = self.has_current[self.starts] | self.has_current[self.ends]
         for buses, current in ((self.starts, self.sent), (self.ends, self.returned)):
-            left = abs(missing[:, buses] - current[frames]) ** 2
-            whole = np.sum(abs(current[frames]) ** 2, axis=0, where=np.isfinite(left))
-            is_missing = np.nansum(left, axis=0) < OPEN_MISMATCH**2 * whole
+            margin = OPEN_MISMATCH * abs(current[frames]) - abs(missing[:, buses] - current[frames])
+            is_missing = (margin > 0).sum(axis=0) > (margin <= 0).sum(axis=0)
             is_open &= is_missing | ~self.has_current[buses]
         return np.asarray(is_open)
 

@@ -67,7 +67,9 @@ def propose_split(network: Network, record: Record, result: Result) -> Split | N
 def split_between(voltages: BusVoltages, separating: list[str], trip_time: float) -> Split:
     network, time = voltages.network, voltages.time
     if not voltages.steady.any() or voltages.steady[np.searchsorted(time, trip_time) :].any():
-        return Split(separating, note="the record does not show every bus in a steady state, then disturbed")
+        return Split(
+            separating, note="the record does not show every bus in a steady state, then disturbed"
+        )
     is_open = voltages.opened((time >= trip_time) & (time <= trip_time + AFTER_TRIP))
     opened = [network.branches[n].name for n in np.flatnonzero(is_open)]
     centre = voltages.centre(~is_open)
@@ -78,11 +80,13 @@ def split_between(voltages: BusVoltages, separating: list[str], trip_time: float
         return Split(separating, opened, centre, note=note)
 
     names = [branch.name for branch in network.branches]
-    flows = dict(zip(names, voltages.steady_flows().tolist(), strict=True))
+    steady = voltages.steady_flows()
+    before = dict(zip(names, steady.tolist(), strict=True))
+    flows = dict(zip(names, voltages.rerouted(steady, is_open).tolist(), strict=True))
     graph = _graph(network, flows, opened)
     side = cheapest_side(graph, ours, theirs)
     cut = {name: mw for name, mw in _exports(network, flows, side).items() if name not in opened}
-    islands = [_island(network, flows, buses) for buses in _pieces(graph, side)]
+    islands = [_island(network, before, buses) for buses in _pieces(graph, side)]
     return Split(separating, opened, centre, cut, round(sum(map(abs, cut.values())), 1), islands)
 
 
