@@ -26,6 +26,7 @@ class Method:
     false_trip_cost: float = 1.0  # a miss costs 1
     max_rows: int = 200_000  # splits are sought on a sample; all rows prune and score the tree
     seed: int = 0
+    criterion: str = "gini"
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ def _grow(x: Floats, unstable: Flags, weights: Floats, training: Flags, method: 
     weights = weights * training
     rows, scaled = sample(unstable, weights, method.max_rows, method.seed)
     grower = DecisionTreeClassifier(
+        criterion=method.criterion,
         max_leaf_nodes=OVERGROWTH * method.max_leaves,
         min_samples_leaf=method.min_leaf,
         random_state=method.seed,

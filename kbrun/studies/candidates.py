@@ -19,6 +19,7 @@ from kbrun.kb.files import write_text
 from kbrun.kb.manifest import FORMAT, MANIFEST_NAME
 from kbrun.kb.model import STABLE, TREES, Input
 from kbrun.kb.units import parse_unit
+from kbrun.learn.combinations import is_sum
 from kbrun.records.recording import known_unit
 from kbrun.studies.folders import files_of, scratch_beside, swap, write_files
 
@@ -69,6 +70,16 @@ class Candidate:
         self.text = rule_text(tree, remarks, dict.fromkeys([*uses, *self._preamble, *declarations]))
         self.kb = self._staged()
         return new
+
+    def plant_with_sums(
+        self, tree: Tree, remarks: Sequence[str], sums: dict[str, str], read: Sequence[Feature]
+    ) -> None:
+        """A tree that may also split on new `let`s, given by name, which read these signals."""
+        signals = [one for one in (*features_of(tree), *read) if one.name not in sums]
+        uses = sorted(filter(None, map(self._use, signals)))
+        kept = [one for one in self._preamble if not is_sum(re.split(r"\W+", one)[1])]
+        self.text = rule_text(tree, remarks, dict.fromkeys([*uses, *kept, *sums.values()]))
+        self.kb = self._staged()
 
     def plant_rules(
         self,

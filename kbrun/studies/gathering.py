@@ -11,6 +11,7 @@ from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.kb import model
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import Definition, RuleBase
+from kbrun.learn.combinations import is_sum
 from kbrun.learn.rows import Flags, Rows
 from kbrun.learn.table_rows import Choice
 from kbrun.records.reader import read
@@ -25,7 +26,7 @@ def features_in(base: RuleBase, choice: Choice, where: str = "") -> list[Feature
     units: dict[str, str] = {}
     lets, inputs = [], []
     for name, one in base.names.items():
-        if one.type.kind != "number" or one.type.constant:
+        if one.type.kind != "number" or one.type.constant or is_sum(name):
             continue
         if one.per:
             units |= {f"{e}.{name}": str(one.type.unit) for e in base.elements.get(one.per, ())}

@@ -65,6 +65,15 @@ def command(
         ),
     ] = None,
     max_rows: Annotated[int, typer.Option(min=100, help="Seek splits on this many.")] = 200_000,
+    teacher: Annotated[
+        bool, typer.Option("--teacher", help="Trip only where a neural network is sure.")
+    ] = False,
+    margin: Annotated[
+        float, typer.Option(min=-3, max=10, help="With --teacher: higher is safer and slower.")
+    ] = 0.0,
+    sums: Annotated[
+        int, typer.Option(min=0, max=6, help="With --teacher: linear combinations to offer.")
+    ] = 3,
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A table's column of classes.")
     ] = None,
@@ -94,11 +103,14 @@ def command(
     from kbrun.studies.candidates import candidate
     from kbrun.studies.gathering import features_in, gather
     from kbrun.studies.library import is_plain_table, read_library
+    from kbrun.studies.teaching import plant_taught
 
     from_table = len(data) == 1 and is_plain_table(data[0])
     events = [] if from_table else read_library(data)
     if kb is None and not from_table:
         raise InputError("events need --kb", help="its `let`s are the features to learn from")
+    if teacher and from_table:
+        raise InputError("--teacher needs events, and this is a plain table", str(data[0]))
     reader = partial(read, map=map, encoding=encoding, nominal=nominal)
     choice = Choice(feature or (), ignore or ())
     if rank or model.casefold() != TREE:
@@ -129,8 +141,11 @@ def command(
                 rows = gather(draft.kb, events, source, features, reader, jobs, cluster, progress)
             origin = provenance.of_events(events)
         print(f"growing and cross-validating on {len(rows.x)} rows", file=sys.stderr)
-        learned = induce(rows, method, jobs=jobs)
-        draft.plant(learned.tree, provenance.learning_remarks(learned, origin, draft.parent))
+        if teacher:
+            learned = plant_taught(draft, rows, method, origin, margin, sums, jobs)
+        else:
+            learned = induce(rows, method, jobs=jobs)
+            draft.plant(learned.tree, provenance.learning_remarks(learned, origin, draft.parent))
         if output:
             draft.save(output)
     for note in learned.notes:

@@ -1,0 +1,49 @@
+import cmath
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kbrun.kb.functions import widest_gap
+from kbrun.kb.tracking import Coast, Jump, RotorAngle, Wild
+
+NAN = math.nan
+
+
+def run(memory, values, *constants):
+    return [memory.step(frame / 50, value, *constants) for frame, value in enumerate(values)]
+
+
+def test_jump_ignores_a_trend_and_a_lost_frame():
+    jumps = run(Jump(), [0, 1, 2, NAN, 4, 9, 9.5, 5])
+    assert jumps == pytest.approx([0, 1, 0, NAN, 0, 4, 0, -4.5], nan_ok=True)
+
+
+def test_coast_follows_the_slope_for_a_while():
+    coasted = run(Coast(0.04), [0, 1, NAN, NAN, NAN, 7])
+    assert coasted == pytest.approx([0, 1, 2, 3, NAN, 7], nan_ok=True)
+
+
+@given(st.floats(-10, 10), st.floats(40, 320), st.integers(10, 30))
+def test_wild_refuses_just_the_odd_frame_of_a_turning_angle(step, error, odd):
+    angles = [(step * frame + error * (frame == odd) + 180) % 360 - 180 for frame in range(40)]
+    verdicts = run(Wild(0.15), angles, 15)
+    assert [frame for frame in range(10, 40) if verdicts[frame]] == [odd]
+
+
+@given(st.floats(0.1, 1.1), st.floats(-0.5, 0.5), st.floats(-3, 3))
+def test_in_steady_state_the_rotor_lies_behind_xq_and_unwraps(size, lag, hertz):
+    rotor, current = RotorAngle(1, 0.07), cmath.rect(size, -lag)
+    for frame in range(100):
+        turn = cmath.rect(1, 2 * math.pi * hertz * frame / 50)
+        angle = rotor.step(
+            frame / 50, (1 + 0.23j * current) * turn, current * turn, 1.76, 0.65, 0.23
+        )
+    expected = math.degrees(cmath.phase(1 + 1.76j * current)) + 360 * hertz * 99 / 50
+    assert angle == pytest.approx(expected, abs=1e-6)
+
+
+def test_widest_gap():
+    assert widest_gap((200.0, -20.0, 10.0, 180.0)) == 95
+    assert math.isnan(widest_gap((1.0, NAN)))
