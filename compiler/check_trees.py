@@ -156,8 +156,14 @@ class _Contradictions:
                 f"rule {rule.name} trips where {self.tree.name} says stable, by {named([leaf])}"
             )
             hint = "the operator rule wins: narrow it, or correct the tree"
-            example = self.solver.example(both, self.trips[rule])
+            example = self.solver.example(both + self._exact_vetoes(rule), self.trips[rule])
             self.found[rule] = Finding("contradiction", message, rule.span, hint, example)
+
+    def _exact_vetoes(self, rule: Rule) -> list[Term]:
+        """An example gives their inputs too, since a veto holds on unknown."""
+        vetoes = self.solver.vetoes(OST, rule.priority, rule.per)
+        terms = (self.solver.logic.term(veto.condition) for veto in vetoes)
+        return [term for term in terms if not term.free]
 
     def _still_open(self, exact: bool) -> tuple[Rule, ...]:
         """An undecided rule is tried again on a leaf that could decide it."""

@@ -105,7 +105,8 @@ class Logic:
         if isinstance(node, Name):
             element = node.element or (element if node.type.per else None)
         # A tree repeats the conditions of its upper splits on every leaf.
-        key = (node.name if isinstance(node, Name) else (node.function, node.span.text), element)
+        words = node.name if isinstance(node, Name) else (node.function, node.span.text)
+        key: object = (words, element)
         if isinstance(node, Call) and node.function in (SCALE, "min", "max"):
             key = (node, element)  # these share their words with their parts
         if key not in self._terms:

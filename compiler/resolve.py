@@ -106,7 +106,7 @@ def _in_order_of_need(
     except CycleError:
         import networkx as nx  # slow to import, and needed only to name every cycle
 
-    graph: nx.DiGraph[str] = nx.from_dict_of_lists(needs, nx.DiGraph)
+    graph: nx.DiGraph[str] = nx.DiGraph(needs)
     for group in list(nx.strongly_connected_components(graph)):
         knot = graph.subgraph(group)
         if knot.number_of_edges():
@@ -131,7 +131,7 @@ def _input(written: Input) -> Input:
         raise InputError(f"hold runs from 0 to {MAX_DURATION:g} s", given["hold"].span)
     if checked.low is not None and checked.high is not None and checked.low > checked.high:
         raise InputError("min is above max", given["min"].span, "swap them")
-    limits = [one for one in (checked.low, checked.default, checked.high) if one is not None]
+    limits = [n for n in (checked.low, checked.default, checked.high) if isinstance(n, float)]
     if limits != sorted(limits):
         raise InputError("the default lies outside min and max", given["default"].span)
     return checked

@@ -122,7 +122,7 @@ def _worded(base: RuleBase, values: dict[Key, Value]) -> dict[str, str]:
     by_name: dict[str, dict[str | None, str]] = {}
     for (name, element), value in values.items():
         by_name.setdefault(name, {})[element] = shown(value, base.names[name].type.unit)
-    worded = {}
+    worded: dict[str, str] = {}
     for name, own in by_name.items():
         alike = len(set(own.values())) == 1
         worded |= {name if alike else f"{element}.{name}": text for element, text in own.items()}

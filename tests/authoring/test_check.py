@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import kbrun
 from kbrun.compiler.check import review
+from kbrun.compiler.solver import Solver
 
 HEAD = "input x: deg (max: 400 deg)\ninput a: bool\nrule base when a and x < -900 deg then OSB\n"
 TREE = "rule calm when x <= 100 deg then stable\nrule away when x > 100 deg then unstable\n"
@@ -90,6 +91,20 @@ def test_a_contradiction_comes_with_values_that_show_it(check):
     assert finding["kind"] == "contradiction"
     assert "calm" in finding["message"]
     assert 90 < degrees(finding) <= 100
+
+
+def test_an_example_keeps_the_vetoes_off(check):
+    rules = "rule early when x > 90 deg then OST rule v when not a then veto OST"
+    assert check(rules, TREE)["findings"][0]["example"]["a"] == "true"
+
+
+def test_questions_grow_with_leaves_plus_rules(check, monkeypatch):
+    asked, ask = [], Solver.ask
+    monkeypatch.setattr(Solver, "ask", lambda *question: asked.append(1) or ask(*question))
+    leaves = (f"rule l{n} when x > {n} deg and x <= {n + 1} deg then stable" for n in range(100))
+    rules = (f"rule r{n} when x == {n + 200} deg then OST" for n in range(20))
+    assert kinds(check("\n".join(rules), "\n".join(leaves))) == ["gap"]
+    assert len(asked) < 3 * (100 + 20)
 
 
 def test_a_tree_that_abstains_in_a_fault_is_not_contradicted_and_leaves_no_gap(check):
