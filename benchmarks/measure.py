@@ -1,6 +1,5 @@
 """Clocks, and the rows that the benchmarks print."""
 
-import os
 import subprocess
 import sys
 import sysconfig
@@ -32,7 +31,7 @@ class Row(NamedTuple):
         target += f"<= {self.at_most:g}" if self.at_most else ""
         verdict = "MISSED" if self.missed else "met" if target else ""
         value = f"{self.value:,.{0 if self.value >= 100 else 1 if self.value >= 10 else 2}f}"
-        return f"{self.work:<52}{value:>8} {self.unit:<3}{target:>8} {verdict:<7}{self.detail}"
+        return f"{self.work:<54}{value:>8} {self.unit:<3}{target:>8} {verdict:<7}{self.detail}"
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -43,12 +42,6 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.process_time() - began)
     return min(times)
-
-
-def keep_bytecode(folder: Path) -> None:
-    """Let child processes cache bytecode, as an installed package has it."""
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(folder)
 
 
 def _start(command: tuple[object, ...]) -> psutil.Popen:

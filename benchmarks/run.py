@@ -7,6 +7,8 @@ wall clock, so keep the machine quiet. The exit status is 1 if a target is misse
 """
 
 import argparse
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,12 +18,14 @@ from pathlib import Path
 
 import numpy as np
 import scaling
-from measure import KBRUN, Row, cpu_seconds, keep_bytecode, peak_bytes, wall_seconds
+from measure import KBRUN, Row, cpu_seconds, peak_bytes, wall_seconds
 
 import kbrun
 
 EVENTS, SEED = 200, 9001  # no shipped tree was learned from this seed's events
 KB = ("--kb", "ieee39")
+
+Calls = dict[str, tuple[object, ...]]  # "command, input": its arguments
 
 
 class Inputs:
@@ -75,15 +79,15 @@ def run(inputs: Inputs) -> Iterator[Row]:
     detail = f"{one:.2f} s against {numpy:.2f} s"
     yield Row("kbrun run on one event, against import numpy", one / numpy, "x", detail, at_most=8)
     recorded = sum(np.ptp(kbrun.read(path).time) for path in events)
-    few, many = (
-        wall_seconds(KBRUN, "run", *paths, *KB, repeats=3) for paths in (events[::10], events)
-    )
-    detail = f"{many:.2f} s for {recorded:.0f} s"
-    yield Row(f"kbrun run on {EVENTS} events, against real time", recorded / many, "x", detail, 300)
+    for form in ((), ("--json",)):
+        many = wall_seconds(KBRUN, "run", *events, *KB, *form, repeats=3)
+        work = " ".join(["kbrun run", *form, f"on {EVENTS} events, against real time"])
+        yield Row(work, recorded / many, "x", f"{many:.2f} s for {recorded:.0f} s", 300)
+    alone = wall_seconds(KBRUN, "run", *events, *KB, "--json", "--jobs", 1)
+    yield Row("  all cores, against one", alone / many, "x", f"{alone:.2f} s on one")
+    few = wall_seconds(KBRUN, "run", *events[::10], *KB, "--json", repeats=3)
     detail = f"{few:.2f} s for {EVENTS // 10}, {many:.2f} s for {EVENTS}"
     yield Row("Ten times the events", many / few, "x", detail, at_most=scaling.MOST)
-    alone = wall_seconds(KBRUN, "run", *events, *KB, "--jobs", 1)
-    yield Row("  all cores, against one", alone / many, "x", f"{alone:.2f} s on one")
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
@@ -124,26 +128,53 @@ def api(inputs: Inputs) -> Iterator[Row]:
 
 def commands(inputs: Inputs) -> Iterator[Row]:
     """Every other command, on a small input and a large one."""
-    folder, (large, simulated) = inputs.folder, inputs.library
-    small, seconds = inputs.simulate(EVENTS // 5)
-    yield Row(f"kbrun simulate, {EVENTS // 5} events", seconds, "s")
-    yield Row(f"kbrun simulate, {EVENTS} events", simulated, "s")
-    timed: dict[str, tuple[object, ...]] = {}
+    libraries = {EVENTS // 5: inputs.simulate(EVENTS // 5), EVENTS: inputs.library}
+    timed = _on_rules(inputs.folder)
     for size, event in (("4 s", inputs.slip), ("2 min", inputs.long_record(120))):
-        timed[f"inspect, {size}"] = (event,)
-        timed[f"run --output, {size}"] = (event, *KB, "--output", folder / "signals.cfg")
-        timed[f"why, {size}"] = (event, *KB)
-        timed[f"why-not, {size}"] = (event, *KB, "--element", "G1")
-        timed[f"report, {size}"] = (event, *KB, "--output", folder / "report.html")
-    for kb in ("line", "ieee39"):
-        timed |= {f"check, {kb}": (kb,), f"test, {kb}": (kb,)}
-    for count, events in ((EVENTS // 5, small), (EVENTS, large)):
-        learned = folder / f"learned{count}"
-        timed[f"evaluate, {count} events"] = (events, *KB)
-        timed[f"learn, {count} events"] = (events, *KB, "--output", learned)
+        timed |= _on_event(size, event, inputs.folder)
+    for count, (events, seconds) in libraries.items():
+        yield Row(f"kbrun simulate, {count} events", seconds, "s")
+        timed |= _on_library(f"{count} events", events, inputs.folder / f"candidate{count}")
     for name, arguments in timed.items():
         command = name.replace(",", " ").split()[0]
         yield Row(f"kbrun {name}", wall_seconds(KBRUN, command, *arguments), "s")
+
+
+def _on_rules(folder: Path) -> Calls:
+    import scheme
+    from sklearn.tree import export_text
+
+    calls: Calls = {f"test, {kb}": (kb,) for kb in ("line", "ieee39")}
+    for leaves in (12, 250):
+        tree, text = scheme.fitted_tree(leaves, 3), folder / f"tree{leaves}.txt"
+        kb = scheme.write_knowledge(folder / f"kb{leaves}", [tree], scheme.operator_rules())
+        text.write_text(export_text(tree, max_depth=leaves, decimals=6))
+        written = text.with_suffix(".kbr")
+        calls[f"import, {leaves} leaves"] = (text, "--unstable", True, "--output", written)
+        calls[f"check, {leaves} leaves"] = (kb,)
+        calls[f"fmt, {leaves} leaves"] = (kb,)
+    return calls
+
+
+def _on_event(size: str, event: Path, folder: Path) -> Calls:
+    return {
+        f"inspect, {size}": (event,),
+        f"run --output, {size}": (event, *KB, "--output", folder / "signals.cfg"),
+        f"why, {size}": (event, *KB),
+        f"why-not, {size}": (event, *KB, "--element", "G1"),
+        f"report, {size}": (event, *KB, "--output", folder / "report.html"),
+        f"console, {size}": (event, *KB),
+    }
+
+
+def _on_library(size: str, events: Path, candidate: Path) -> Calls:
+    running = shutil.copytree(kbrun.load("ieee39").path, candidate.with_suffix(".running"))
+    return {
+        f"evaluate, {size}": (events, *KB),
+        f"learn, {size}": (events, *KB, "--output", candidate),
+        f"diff, {size}": ("ieee39", candidate, events),
+        f"promote, {size}": (candidate, events, "--kb", running),
+    }
 
 
 def _script(name: str, *arguments: str) -> Iterator[Row]:
@@ -173,9 +204,9 @@ def main() -> None:
     names = parser.parse_args().sections or list(SECTIONS)
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"there is no section '{min(unknown)}'; choose from {', '.join(SECTIONS)}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
-        keep_bytecode(Path(folder, "bytecode"))
         inputs = Inputs(Path(folder))
         for name in names:
             print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from kbrun.compiler.branches import NO_RULE
@@ -21,6 +22,15 @@ class Moment:
     variables: dict[str, Any]
     memories: list[Memory]
     marks: list[float]
+
+    @cached_property
+    def unknown_channels(self) -> dict[str | None, list[str]]:
+        """Each element's channels without a usable value, and under None all of them."""
+        by_element: dict[str | None, list[str]] = {None: []}
+        for name in self.program.unknown_channels(self.variables):
+            by_element[None].append(name)
+            by_element.setdefault(name.rpartition(".")[0], []).append(name)
+        return by_element
 
     def value(self, node: Expression, element: str | None) -> Value:
         """Any part of a rule that ran, in the unit of its type."""

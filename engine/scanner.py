@@ -48,6 +48,7 @@ class Scanner:
         self.changes: list[Change] = []
         self.outputs: list[Output] = []
         self.gaps: list[Gap] = []
+        self._by_network = program.by_network
         self._networks = [Network(group) for group in program.groups]
         self._scan, self._memories = program.start(self._consult, watch)
         self._places = list(enumerate(program.targets))
@@ -71,10 +72,11 @@ class Scanner:
             raise InputError(f"at {time:g} s a signal is too large to compute: {error}") from None
         except StopIteration:
             raise InputError("an earlier frame could not be computed", help="start again") from None
+        if self._by_network:  # Experta merges every frame afresh
+            self._known = {}
+            votes = votes or tuple(self._votes.values())
         if votes is not None:
             self._count(votes)
-        elif self._networks:
-            self._count(tuple(self._votes.values()))
         return self.state
 
     def moment(self) -> Moment:
@@ -155,9 +157,7 @@ class Scanner:
         rules = self.program.base.rules
         priorities = (0 if number == NO_RULE else rules[number].priority for number in votes[:4])
         ballot = Ballot._make((*priorities, *votes[4:]))
-        if self._networks:
-            return merge(ballot)
-        self._known[votes] = remembered_merge(ballot)
+        self._known[votes] = (merge if self._by_network else remembered_merge)(ballot)
         return self._known[votes]
 
     def _count(self, all_votes: tuple[tuple[Any, ...], ...]) -> None:
@@ -221,9 +221,7 @@ class Scanner:
 
     def _why_blind(self, element: str) -> str:
         moment = self.moment()
-        missing = self.program.unknown_channels(moment.variables)
-        own = [name for name in missing if name.startswith(f"{element}.")] or missing
-        if own:
+        if own := moment.unknown_channels.get(element) or moment.unknown_channels[None]:
             others = f" and {len(own) - 1} more" if len(own) > 1 else ""
             return f"no usable data in {own[0]}{others}"
         if veto := moment.veto(OST, element):

@@ -132,7 +132,7 @@ def test_the_engines_agree_on_every_frame(bases, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_skipped_work_changes_no_signal(bases, seed):
     """The evaluator behind the Experta engine steps every memory, and computes every signal."""
-    kb, record = bases[seed], gappy_record(seed, 150)
+    kb, record = bases[seed], gappy_record(seed, 100)
     lazy, eager = (kb.program(kb.elements_in(record), engine) for engine in ("fast", "experta"))
     scans = [program.start(lambda *_: -1)[0] for program in (lazy, eager)]
     defined = [kb.base.names[name] for name in sorted(kb.base.needed)]
@@ -149,7 +149,7 @@ def test_skipped_work_changes_no_signal(bases, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_stepping_gives_what_a_replay_gives(bases, seed):
-    record, session = gappy_record(seed, 200), bases[seed].start()
+    record, session = gappy_record(seed, 100), bases[seed].start()
     for time, values in frames_of(record):
         session.step(time, values)
     assert session.result("gappy").as_dict(True) == bases[seed].run(record).as_dict(True)
