@@ -8,39 +8,11 @@ from typing import Any
 from kbrun.compiler.bridge import Bridge, Column, plausibility
 from kbrun.compiler.schedule import Schedule
 from kbrun.compiler.signals import VARIABLE, SignalWriter, compiled, unknown_of
-from kbrun.compiler.votes import (
-    ABSENT,
-    IN_FAULT,
-    IN_WINDOW,
-    NO_DATA,
-    NO_LEAF,
-    PENDING,
-    STEADY,
-    Group,
-    Votes,
-    VoteWriter,
-    applies,
-)
+from kbrun.compiler.votes import VoteWriter
 from kbrun.kb import model
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.memory import Memory
 from kbrun.kb.model import Elements, Expression, Input, RuleBase, Value
-
-__all__ = [
-    "ABSENT",
-    "IN_FAULT",
-    "IN_WINDOW",
-    "NO_DATA",
-    "NO_LEAF",
-    "PENDING",
-    "STEADY",
-    "Group",
-    "Program",
-    "Row",
-    "Votes",
-    "applies",
-    "needed_names",
-]
 
 MAX_ELEMENTS = 1000
 

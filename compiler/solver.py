@@ -10,7 +10,7 @@ import z3
 
 from kbrun.compiler.logic import Formula, Logic, Term, some
 from kbrun.compiler.parse import quoted
-from kbrun.compiler.program import applies
+from kbrun.compiler.votes import applies
 from kbrun.kb.diagnostics import Span
 from kbrun.kb.model import OPERATOR, Rule
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from kbrun.compiler.program import PENDING, Program
+from kbrun.compiler.program import Program
 from kbrun.compiler.resolve_tests import outcome_in
 from kbrun.compiler.typecheck import split_name
+from kbrun.compiler.votes import PENDING
 from kbrun.engine.binding import find_elements
 from kbrun.engine.explain import Proof, opinions, prove, shown
 from kbrun.engine.knowledge import ENGINES
