@@ -106,7 +106,7 @@ def _in_order_of_need(
     except CycleError:
         import networkx as nx  # slow to import, and needed only to name every cycle
 
-    graph: nx.DiGraph[str] = nx.DiGraph(needs)
+    graph: nx.DiGraph[str] = nx.DiGraph({name: iter(used) for name, used in needs.items()})
     for group in list(nx.strongly_connected_components(graph)):
         knot = graph.subgraph(group)
         if knot.number_of_edges():
