@@ -106,7 +106,9 @@ def _in_order_of_need(
     except CycleError:
         import networkx as nx  # slow to import, and needed only to name every cycle
 
-    graph: nx.DiGraph[str] = nx.DiGraph({name: iter(used) for name, used in needs.items()})
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(needs)
+    graph.add_edges_from((name, used) for name in needs for used in needs[name])
     for group in list(nx.strongly_connected_components(graph)):
         knot = graph.subgraph(group)
         if knot.number_of_edges():
