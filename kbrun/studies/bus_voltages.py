@@ -84,7 +84,7 @@ class BusVoltages:
         return np.asarray(flows * ~is_open + admittances * (incidence @ angles))
 
     def opened(self, frames: Truths) -> Truths:
-        """The branches whose computed current, in most of these frames, flows at neither of its ends.
+        """The branches whose computed current flows at neither end, in most of these frames.
 
         Each bus's load is taken to keep the admittance it had in the steady state.
         """

@@ -76,8 +76,11 @@ def test_slips_are_counted():
 @given(systems, rates, st.floats(120, 170), directions, st.floats(0.7, 2.5))
 def test_a_stable_swing_blocks_and_never_trips(system, rate, peak, direction, period):
     time = frames(START + 2 * period, rate)
-    record = table(time, *system.healthy(swinging(time, peak * direction, period)))
-    assert LINE.run(record).decision == "OSB"
+    voltage, current = system.healthy(swinging(time, peak * direction, period))
+    centre = abs((voltage * current.conj()).real / current)
+    # Near a weak source, 120° may lower the centre's voltage by less than `swing_depth`.
+    allowed = ["OSB"] if centre[0] - centre.min() > 0.2 else ["OSB", "NONE"]
+    assert LINE.run(table(time, voltage, current)).decision in allowed
 
 
 @few
