@@ -16,8 +16,8 @@ import kbrun
 EVENTS = 40
 RIVALS = (  # name, engine, the events that it is given, target
     ("tuned CLIPS", rivals.Clips, EVENTS, 10),
-    ("plain Experta", rivals.Experta, 2, 100),
-    ("zen-engine", rivals.Zen, 4, None),
+    ("plain Experta", rivals.Experta, 1, 100),
+    ("zen-engine", rivals.Zen, 2, None),
     ("scikit-learn's predict", rivals.ScikitLearn, 10, None),
 )
 
