@@ -1,9 +1,10 @@
 """A tree's leaves, written as flat rules → the nested `if`s that find the one that holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from kbrun.compiler.schedule import Schedule
+from kbrun.compiler.signals import variables_in
 
 NO_RULE = -1
 MAX_REPEATED_CODE = 2_000_000  # characters, if each leaf had to compute every signal for itself
@@ -25,10 +26,10 @@ class Choice(NamedTuple):
     def conditions(self) -> str:
         return " ".join({true: None for leaf in self.leaves for true, _ in leaf.tests})
 
-    def lines(self, schedule: Schedule) -> Iterator[str]:
+    def lines(self, schedule: Schedule, computed: Set[str] = frozenset()) -> Iterator[str]:
         """A signal that only a branch reads is computed in that branch."""
-        ready: set[str] = set()
-        size = sum(map(len, schedule.missing(self.conditions).values()))
+        ready = {one for one in variables_in(self.conditions) if one in computed}
+        size = sum(map(len, schedule.missing(self.conditions, ready).values()))
         if size * len(self.leaves) > MAX_REPEATED_CODE:
             yield from _prepare(self.conditions, schedule, ready, self.indent)
         yield f"{self.indent}{self.target} = {NO_RULE}"

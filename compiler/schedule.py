@@ -17,6 +17,10 @@ class Schedule:
     def frame_lines(self) -> list[str]:
         return [line for variable, line in self._lines.items() if variable in self.each_frame]
 
+    def is_on_demand(self, code: str) -> bool:
+        """Whether it reads a signal that is not computed on every frame."""
+        return any(one in self._lines and one not in self.each_frame for one in variables_in(code))
+
     def missing(self, code: str, ready: Container[str] = ()) -> dict[str, str]:
         """The lines that must run before `code`, in order, by the variable that each sets."""
         found, waiting = set(), variables_in(code)

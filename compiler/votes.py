@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kbrun.compiler.branches import NO_RULE, Choice, Leaf
 from kbrun.compiler.bridge import Column
@@ -38,7 +38,7 @@ class Votes(NamedTuple):
     operator_has_data: bool
     self_says: str
     idss_says: str
-    separating: bool
+    separating: bool  # asked only while a tree says unstable
 
     def says(self, tree: str) -> str:
         return self.self_says if tree == model.SELF else self.idss_says
@@ -81,6 +81,8 @@ class VoteWriter:
         self.flags: list[str] = []  # variables that last from frame to frame
         self._inputs = inputs  # by variable
         self._parts: list[str | Choice | _WithoutLeaf] = []
+        self._operator_choices: list[Choice] = []
+        self._seldom: list[tuple[str, str]] = []  # a test, and code that is read only if it holds
         self._group_numbers: dict[tuple[int, ...], int] = {}
         self._winners: dict[object, str] = {}
         self._trees: dict[object, tuple[str, str, int]] = {}
@@ -100,15 +102,30 @@ class VoteWriter:
         for source in model.TREES:
             present = judged and source in self.base.trees
             fields.append(self._tree_says(source, element) if present else repr(ABSENT))
-        separating = self._named(model.SEPARATING) if judged and self.base.trees else None
-        fields.append(f"{self.writer.atom(separating, element)} is True" if separating else "True")
-        self.always.append(fields[-1])
-        return ", ".join(fields)
+        return ", ".join([*fields, self._separating(element) if judged else "True"])
 
     def lines(self, schedule: Schedule) -> Iterator[str]:
         """What must run, after the signals, for the fields to have their values."""
         for part in self._parts:
             yield from [part] if isinstance(part, str) else part.lines(schedule)
+        # One block for all elements, since such signals often share their parts.
+        tests = {test: None for test, code in self._seldom if schedule.is_on_demand(code)}
+        seldom = schedule.missing(" ".join(code for _, code in self._seldom))
+        if seldom:
+            yield f"if {' or '.join(tests)}:"
+            yield from (f"    {line}" for line in seldom.values())
+        for choice in self._operator_choices:
+            yield from choice.lines(schedule, seldom.keys())
+
+    def _separating(self, element: str) -> str:
+        separating = self._named(model.SEPARATING)
+        if not separating or not self.base.trees:
+            return "True"
+        timers = (self.tree_variables[source, element][1] for source in self.base.trees)
+        unstable = f"({' or '.join(f'unstable{timer}' for timer in timers)})"
+        value = self.writer.atom(separating, element)
+        self._seldom.append((unstable, value))
+        return f"True if {unstable} and {value} else False"
 
     def _add(self, *lines: str) -> None:
         self._parts += lines
@@ -146,21 +163,26 @@ class VoteWriter:
         key = (tuple(rules), owner)
         if key not in self._winners:
             target = self._winners[key] = f"rule{len(self._winners)}"
-            self.always.append(self._choose(rules, owner, target, ""))
+            choice = self._choose(rules, owner, target, "", self._operator_choices)
+            for _, ((first, _), *others) in choice.leaves:
+                self.always.append(first)
+                self._seldom.append((first, " ".join(true for true, _ in others)))
         return self._winners[key]
 
-    def _choose(self, rules: Rules, element: str | None, target: str, indent: str) -> str:
-        """Set `target` to the first rule that holds. Gives the code of their conditions."""
+    def _choose(
+        self, rules: Rules, element: str | None, target: str, indent: str, parts: list[Any]
+    ) -> Choice:
+        """Set `target` to the first rule that holds: by Experta, or by a choice among `parts`."""
         leaves = [Leaf(number, self._tests(rule, element)) for number, rule in rules.items()]
         choice = Choice(leaves, target, indent)
         if self.by_network:
             number = self._group_number(rules)
-            parts = self.groups[number].conditions.values()
-            truths = "".join(f"{self.writer.value(part, element)}, " for part in parts)
+            conditions = self.groups[number].conditions.values()
+            truths = "".join(f"{self.writer.value(one, element)}, " for one in conditions)
             self._add(f"{indent}{target} = consult({number}, ({truths}))")
         else:
-            self._parts.append(choice)
-        return choice.conditions
+            parts.append(choice)
+        return choice
 
     def _tests(self, rule: Rule, element: str | None) -> list[tuple[str, str]]:
         test = self.writer.test
@@ -209,7 +231,7 @@ class VoteWriter:
         )
 
     def _write_leaves(self, rules: Rules, element: str | None, says: str, leaf: str) -> None:
-        conditions = self._choose(rules, element, leaf, "    ")
+        conditions = self._choose(rules, element, leaf, "    ", self._parts).conditions
         if element:  # or each element's tree would compute again what they all share
             self.always.append(conditions)
         outcomes = self.writer.share({number: rule.actions[0] for number, rule in rules.items()})
