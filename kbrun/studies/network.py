@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.files import read_text, validated
 
-MAX_BUSES = 20_000
+MAX_BUSES = 2_000
 
 
 class _Part(BaseModel):
