@@ -73,4 +73,4 @@ def premise_gradient(inputs: Floats, target: Floats, premises: Floats) -> Floats
     total, first, second = blame.sum(axis=0)[:, None], blame.T @ inputs, blame.T @ inputs**2
     by_centres = first - total * centres
     by_widths = second - 2 * first * centres + total * centres**2
-    return np.array([by_centres, by_widths]) / widths**2
+    return np.array([by_centres / widths**2, by_widths / widths**2])

@@ -181,4 +181,8 @@ def _remarks(trained: Trained, origin: str) -> list[str]:
         f"seed {recipe.seed}. The threshold lets at most {recipe.false_trips:.2%} of the stable "
         f"ones among {len(trained.held_out)} held-out events trip.",
     )
-    return [line for text in paragraphs for line in textwrap.wrap(text, LINE_WIDTH - 2, break_on_hyphens=False)]
+    return [
+        line
+        for text in paragraphs
+        for line in textwrap.wrap(text, LINE_WIDTH - 2, break_on_hyphens=False)
+    ]
