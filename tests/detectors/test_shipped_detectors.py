@@ -48,3 +48,11 @@ def test_it_runs_without_scikit_learn(root):
     event = root / "examples" / "events" / "smib_unstable.csv"
     run = subprocess.run([sys.executable, "-c", code, event], capture_output=True, text=True)
     assert run.stdout.strip() == "OST", run.stderr
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_it_can_be_trained_again(cli, shared, tmp_path, name):
+    options = ("--model", "anfis", "--max-rows", 500, "--output", tmp_path / "new")
+    outcome = cli("learn", shared / "events" / "smib", "--kb", name, *options)
+    assert outcome.status == 0, outcome.err
+    assert '"perceptron"' not in (tmp_path / "new" / "model.json").read_text()
