@@ -23,9 +23,9 @@ from kbrun.studies.teaching import plant_taught
 
 ROOT = Path(__file__).resolve().parent.parent
 STUDIES = ("train", "critical", "border", "hard-train")
-METHOD = Method(folds=3, standard_errors=0, false_trip_cost=300)
-MARGINS = {"ieee39": 0.0, "smib": -0.5}
-SUMS = 3
+METHOD = Method(folds=3, max_leaves=60, false_trip_cost=300)
+SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4.5, IDSS: 4.5}}
+SUMS = {"ieee39": 4, "smib": 3}
 NOT_FEATURES = ("voltage_step", "voltage_before_fault", "since_fault_began")  # they find faults
 
 
@@ -51,14 +51,16 @@ def rebuild(name, folder, jobs):
     for source in (SELF, IDSS):
         with candidate(home, source, None) as draft:
             own = rows_of(source, rows)
-            learned = plant_taught(draft, own, METHOD, origin, MARGINS[name], SUMS, jobs)
+            learned = plant_taught(
+                draft, own, METHOD, origin, SURENESS[name][source], SUMS[name], jobs
+            )
             write_text(home / f"{source}.kbr", draft.text)
         print(f"{name} {source}: {learned.chosen.leaves} leaves", *learned.notes, sep="\n  ")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MARGINS))
+    parser.add_argument("names", nargs="*", default=list(SURENESS))
     parser.add_argument("--events", type=Path, default=ROOT / "events")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()

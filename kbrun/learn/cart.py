@@ -27,6 +27,7 @@ class Method:
     max_rows: int = 200_000  # splits are sought on a sample; all rows prune and score the tree
     seed: int = 0
     criterion: str = "gini"
+    prune: bool = True  # False: grow to max_leaves, and drop only splits that change no answer
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def fit(
         sizes.append(size)
     best = min(sizes, key=lambda size: size.cost)
     limit = best.cost + method.standard_errors * best.standard_error + TIE
-    chosen = next(size for size in sizes if size.cost <= limit)
+    chosen = next(size for size in sizes if size.cost <= limit) if method.prune else sizes[-1]
     purity = _held_out_purity(parts, typical_alpha[np.float64(chosen.alpha)], len(x))
     roc = tuple(zip(*(axis.tolist() for axis in _roc(purity, unstable)), strict=True))
     nodes = whole.nodes.pruned(whole.alphas <= chosen.alpha)
@@ -145,7 +146,7 @@ def _grow(x: Floats, unstable: Flags, weights: Floats, training: Flags, method: 
     rows, scaled = sample(unstable, weights, method.max_rows, method.seed)
     grower = DecisionTreeClassifier(
         criterion=method.criterion,
-        max_leaf_nodes=OVERGROWTH * method.max_leaves,
+        max_leaf_nodes=method.max_leaves * (OVERGROWTH if method.prune else 1),
         min_samples_leaf=method.min_leaf,
         random_state=method.seed,
     )

@@ -9,25 +9,26 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from kbrun.compiler.trees import Feature
+from kbrun.kb.diagnostics import InputError
 from kbrun.learn.cart import Method, cost_weights
 from kbrun.learn.combinations import fit_combinations
 from kbrun.learn.induction import Learned, induce
 from kbrun.learn.rows import Flags, Rows
 from kbrun.records.record import Floats
 
-TEACHER_ROWS, COMBINATION_ROWS, TREE_ROWS = 120_000, 12_000, 30_000
+TEACHER_ROWS, COMBINATION_ROWS, TREE_ROWS = 120_000, 12_000, 80_000
 LAYERS = (48, 24)
-SMALLEST_LEVEL = 4.0  # log odds: 98% sure
-STABLE_SHARE = 0.999  # of stable events, whose log odds stay below the level
-UNFORESEEABLE = 6.0  # stable events this far above the level were saved by something later
+NEAR = 10.0  # in log odds, to the level: rows further off are seldom drawn
 EARLY = 0.1  # seconds; rows count less from here on, since a trip comes once
-CORRECTIONS = 3
+SMALLEST_LEAF = 50  # rows; a smaller leaf follows single events
+CORRECTIONS = 2
 
 
 @dataclass(frozen=True)
@@ -35,38 +36,41 @@ class Taught:
     learned: Learned
     definitions: dict[str, str]  # the `let`s that the tree may split on, by name
     read: list[Feature]  # what they read
-    level: float
 
 
 # Its matrices are small: more threads only slow it, and change the rounding from run to run.
 @threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def teach(
-    rows: Rows, method: Method, margin: float, combinations: int, name: str, jobs: int | None
+    rows: Rows, method: Method, level: float, sums: int, name: str, jobs: int | None
 ) -> Taught:
-    """`margin` raises the log odds at which a row may trip. `name` is that of the largest sum."""
+    """`level` is the log odds of a slip from which to trip. `name` is that of the largest sum."""
     cost_weights(rows.unstable, method)  # refuses rows of one class
     random = np.random.default_rng(method.seed)
     urgency = _urgency(rows)
-    odds = _log_odds(rows, urgency, random)
-    peaks = np.full(rows.event.max() + 1, -np.inf)
-    np.maximum.at(peaks, rows.event[~rows.unstable], odds[~rows.unstable])
-    stable_peak = np.quantile(peaks[np.isfinite(peaks)], STABLE_SHARE, method="lower")
-    level = max(SMALLEST_LEVEL, float(stable_peak)) + margin
+    sureness = _log_odds(rows, urgency, random) - level
+    sure = sureness > 0
+    if not sure.any():
+        hint = "give more events or better features, or lower --sureness"
+        raise InputError("the teacher is sure of no slip", help=hint)
+    nearness = np.where(np.abs(sureness) < NEAR, 1, 0.03) * urgency
+    near = _drawn(nearness * urgency, COMBINATION_ROWS, random)[0]
+    rows, definitions, read = _with_sums(rows, near, sureness, sums, name, method.seed)
 
-    near = _drawn(urgency * (np.abs(odds - level) < 9), COMBINATION_ROWS, random)[0]
-    rows, definitions, read = _with_sums(rows, near, odds, combinations, name, method.seed)
-
-    sure, heeded = rows.unstable & (odds > level), peaks[rows.event] < level + UNFORESEEABLE
-    if saved := len(np.unique(rows.event[~heeded])):
-        note = f"{saved} stable events look certain to slip, and are left out: they may trip"
-        rows = replace(rows, notes=(*rows.notes, note))
+    smallest = max(SMALLEST_LEAF, method.min_leaf)
+    # A teacher's answers hold no noise to prune away, and cross-validation would judge the folds
+    # by the few heavy rows that only the whole tree was corrected for.
     method = replace(
-        method, criterion="entropy", unstable_prior=None, min_leaf=max(20, method.min_leaf)
+        method, criterion="entropy", unstable_prior=None, min_leaf=smallest, prune=False
     )
-    weights = _weights(rows, odds - level, urgency, method, random) * heeded
-    _correct(rows, sure, heeded & ~rows.unstable, weights, method)
+    costs = _costs(rows, sureness, urgency, method.false_trip_cost)
+    drawn, chance = _drawn(nearness, TREE_ROWS, random)
+    weights = costs * drawn / chance
+    x = rows.x.astype(np.float32)
+    for _ in range(CORRECTIONS):  # the sample misses rare rows on which a tree would trip
+        wrong = _trial_trips(x, sure, weights, method) & (sureness < -3)
+        weights[wrong] = 3 * np.maximum(weights[wrong], costs[wrong])
     learned = induce(rows, replace(method, false_trip_cost=1.0), sure, weights, jobs=jobs)
-    return Taught(replace(learned, method=method), definitions, read, level)
+    return Taught(replace(learned, method=method), definitions, read)
 
 
 def _urgency(rows: Rows) -> Floats:
@@ -117,13 +121,13 @@ def _output(network: MLPClassifier, x: Floats) -> Floats:
 
 
 def _with_sums(
-    rows: Rows, near: Flags, odds: Floats, count: int, name: str, seed: int
+    rows: Rows, near: Flags, sureness: Floats, count: int, name: str, seed: int
 ) -> tuple[Rows, dict[str, str], list[Feature]]:
     if not count or near.sum() < 10 * count * len(rows.features):
         return rows, {}, []
     sums = {
         f"{name}_{number}": one
-        for number, one in enumerate(fit_combinations(rows.x[near], odds[near], count, seed), 1)
+        for number, one in enumerate(fit_combinations(rows.x[near], sureness[near], count, seed), 1)
     }
     texts = {own: one.text(rows.features) for own, one in sums.items()}
     texts[name] = f"max({', '.join(sums)})" if count > 1 else f"{name}_1"
@@ -137,32 +141,20 @@ def _with_sums(
     return widened, {own: f"let {own} = {text}" for own, text in texts.items()}, read
 
 
-def _weights(
-    rows: Rows, above: Floats, urgency: Floats, method: Method, random: np.random.Generator
-) -> Floats:
-    """What it costs to get each row wrong; 0 for those left out of the sample.
-
-    Tripping on an unstable row that is still in doubt costs more the greater the doubt, which
-    keeps a margin between the tripping leaves and the stable events.
-    """
-    doubt = 0.4 * (1 + np.clip(-above, 0, 6)) ** 2
-    cost = np.where(rows.unstable, np.where(above > 0, 4 * urgency, doubt), method.false_trip_cost)
-    near = np.where(rows.unstable, above < 10, above > -9)
-    drawn, chance = _drawn(np.where(near, 1, 0.03) * urgency, TREE_ROWS, random)
-    close_calls = ~rows.unstable & (above > -4)
-    return np.asarray(cost * np.where(close_calls, 1, drawn / chance))
+def _costs(rows: Rows, sureness: Floats, urgency: Floats, false_trip: float) -> Floats:
+    """What it costs to get each row wrong: a wait where the teacher is sure, else the risk."""
+    waiting = -2 * urgency * np.expm1(-np.abs(sureness))
+    risk = np.minimum(np.expm1(np.clip(-sureness, 0, 30)), false_trip)
+    risk = np.where(rows.unstable, risk, np.maximum(risk, false_trip / 10))
+    return np.asarray(np.where(sureness > 0, waiting, risk))
 
 
-def _correct(rows: Rows, sure: Flags, stable: Flags, weights: Floats, method: Method) -> None:
-    """Raise, in place, the weight of each stable row on which a trial tree trips."""
-    x = rows.x.astype(np.float32)
-    for _ in range(CORRECTIONS):
-        used = weights > 0
-        trial = DecisionTreeClassifier(
-            criterion=method.criterion,
-            max_leaf_nodes=method.max_leaves,
-            min_samples_leaf=method.min_leaf,
-            random_state=method.seed,
-        ).fit(x[used], sure[used], sample_weight=weights[used])
-        wrong = stable & trial.predict(x)
-        weights[wrong] = 10 * np.maximum(weights[wrong], method.false_trip_cost)
+def _trial_trips(x: NDArray[np.float32], sure: Flags, weights: Floats, method: Method) -> Flags:
+    used = weights > 0
+    trial = DecisionTreeClassifier(
+        criterion=method.criterion,
+        max_leaf_nodes=method.max_leaves,
+        min_samples_leaf=method.min_leaf,
+        random_state=method.seed,
+    )
+    return np.asarray(trial.fit(x[used], sure[used], sample_weight=weights[used]).predict(x))

@@ -72,7 +72,9 @@ def gather(
     table = np.concatenate(parts)
     parts.clear()
     unstable = np.array([event.unstable for event in events])
-    family = np.unique([event.family for event in events], return_inverse=True)[1]
+    # Each study numbers its families from 0.
+    families = [f"{event.path.parent}/{event.family}" for event in events]
+    family = np.unique(families, return_inverse=True)[1]
     notes = []
     if untimed := sum(e.unstable and None in (e.last_clearing, e.t_slip) for e in events):
         notes.append(

@@ -33,6 +33,8 @@ def of_events(events: Sequence[LabelledEvent]) -> str:
 def learning_remarks(learned: Learned, data: str, parent: KnowledgeBase | None) -> list[str]:
     method, chosen, rows = learned.method, learned.chosen, learned.training
     prior = "as in the data" if method.unstable_prior is None else f"{method.unstable_prior:g}"
+    within = f"Chosen within {method.standard_errors:g} standard error of the least cost in"
+    choice = within if method.prune else "Kept whole, and scored by"
     paragraphs = [
         f"Learned by `kbrun learn` from {data}"
         + (f", for the knowledge base {parent.name} ({parent.hash})." if parent else "."),
@@ -42,8 +44,7 @@ def learning_remarks(learned: Learned, data: str, parent: KnowledgeBase | None) 
         f"CART: unstable prior {prior}, a false trip costs {method.false_trip_cost:g} misses, "
         f"at most {method.max_leaves} leaves of at least {method.min_leaf} rows, "
         f"splits sought on at most {method.max_rows} rows, seed {method.seed}.",
-        f"Chosen within {method.standard_errors:g} standard error of the least cost in "
-        f"{learned.folds}-fold cross-validation: {chosen.leaves} leaves, relative cost "
+        f"{choice} {learned.folds}-fold cross-validation: {chosen.leaves} leaves, relative cost "
         f"{chosen.cost:.4f} ± {chosen.standard_error:.4f}, ROC area {chosen.roc_area:.4f}, "
         f"row accuracy {learned.cross_validated.accuracy:.2%}.",
     ]

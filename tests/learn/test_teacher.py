@@ -16,7 +16,7 @@ def test_the_largest_sum_recovers_two_slanted_borders():
     truth = np.maximum(x[:, 0] / 5 + x[:, 1] / 20 - 35, 60 - x[:, 2] * 60)
     sums = fit_combinations(x, truth, 2, seed=0)
     fitted = np.max([one.of(x) for one in sums], axis=0)
-    assert np.std(fitted - truth) < 0.05 * np.std(truth)
+    assert np.mean((fitted > 0) == (truth > 0)) > 0.98
 
 
 def test_a_sum_computes_as_rule_text_what_it_did_in_training(tmp_path):

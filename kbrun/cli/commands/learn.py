@@ -68,9 +68,9 @@ def command(
     teacher: Annotated[
         bool, typer.Option("--teacher", help="Trip only where a neural network is sure.")
     ] = False,
-    margin: Annotated[
-        float, typer.Option(min=-3, max=10, help="With --teacher: higher is safer and slower.")
-    ] = 0.0,
+    sureness: Annotated[
+        float, typer.Option(min=0, max=20, help="With --teacher: the log odds at which to trip.")
+    ] = 8.0,
     sums: Annotated[
         int, typer.Option(min=0, max=6, help="With --teacher: linear combinations to offer.")
     ] = 3,
@@ -142,7 +142,7 @@ def command(
             origin = provenance.of_events(events)
         print(f"growing and cross-validating on {len(rows.x)} rows", file=sys.stderr)
         if teacher:
-            learned = plant_taught(draft, rows, method, origin, margin, sums, jobs)
+            learned = plant_taught(draft, rows, method, origin, sureness, sums, jobs)
         else:
             learned = induce(rows, method, jobs=jobs)
             draft.plant(learned.tree, provenance.learning_remarks(learned, origin, draft.parent))

@@ -1,0 +1,133 @@
+"""The shipped ieee39 and smib knowledge bases, on events that their trees never saw."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import kbrun
+from kbrun.studies.library import read_library
+
+load = cache(kbrun.load)
+NAMES = ("ieee39", "smib")
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def grid(request, shared):
+    events = read_library([shared / "events" / request.param])
+    return load(request.param), [(event, kbrun.read(event.path)) for event in events]
+
+
+def deepest_stable(grid, count):
+    kb, events = grid
+    signal = "separation" if kb.name == "ieee39" else "load_angle"
+    stable = [(event, record) for event, record in events if not event.unstable]
+    return sorted(
+        stable, key=lambda one: -np.nanmax(kb.signals(one[1], [signal]).channels[signal].values)
+    )[:count]
+
+
+@pytest.fixture(scope="module")
+def deep(grid):
+    return deepest_stable(grid, 4)
+
+
+def changed(record, change, element=""):
+    """`change(values, signal)` for each channel of one PMU, or of all."""
+    channels = {
+        name: replace(channel, values=change(channel.values.copy(), name.split(".")[1]))
+        if name.startswith(element)
+        else channel
+        for name, channel in record.channels.items()
+    }
+    return replace(record, channels=channels)
+
+
+def from_frame(frame, value):
+    def change(values, signal):
+        values[frame:] = values[frame] if value == "frozen" else value
+        return values
+
+    return change
+
+
+def test_every_slip_trips_in_time_and_no_stable_swing_does(grid):
+    kb, events = grid
+    for event, record in events:
+        result = kb.run(record)
+        if event.unstable:
+            assert event.t_fault < result.ost_time <= event.t_slip, event.path.name
+        else:
+            assert result.decision in ("OSB", "NONE"), event.path.name
+        assert result.osb_time is None or result.osb_time >= event.t_clear, event.path.name
+
+
+def test_a_deep_stable_swing_is_blocked_from_its_clearing(grid, deep):
+    for event, record in deep:
+        block = grid[0].run(record).first("OSB")
+        assert event.t_clear <= block.on < event.t_clear + 0.04
+        assert block.off is None or block.off > event.t_clear + 1
+
+
+@pytest.mark.parametrize("value", [0.0, np.nan, "frozen"])
+@pytest.mark.parametrize("element", ["G1.", ""])
+def test_dead_data_neither_trips_nor_counts_as_stable(grid, deep, value, element):
+    for event, record in deep[:2]:
+        for time in (0, 0.6, event.t_clear - 0.05, event.t_clear + 0.02, event.t_clear + 0.3):
+            frame = int(np.searchsorted(record.time, time))
+            result = grid[0].run(changed(record, from_frame(frame, value), element))
+            assert result.decision == "UNAVAILABLE", (event.path.name, time)
+
+
+@pytest.mark.parametrize("signal", ["v_angle", "i_angle", "angle"])
+def test_one_wild_angle_does_not_trip(grid, deep, signal):
+    random = np.random.default_rng(0)
+    for event, record in deep * 3:
+        frame = np.searchsorted(record.time, event.t_clear + random.uniform(-0.2, 0.4))
+        error = (np.arange(len(record.time)) == frame) * random.choice([25, -60, 90, 180])
+        spoiled = changed(record, lambda v, name, e=error: v + e * name.endswith(signal), "G1.")
+        assert grid[0].run(spoiled).decision != "OST", event.path.name
+
+
+def test_lost_frames_cause_no_false_trip_and_no_miss(grid, deep):
+    kb, events = grid
+    random = np.random.default_rng(0)
+    for event, record in [*deep, *[one for one in events if one[0].unstable][:12]]:
+        for element in kb.base.elements["generator"]:
+            lost = random.random(len(record.time)) < 0.02
+            record = changed(
+                record, lambda v, _, lost=lost: np.where(lost, np.nan, v), f"{element}."
+            )
+        time = kb.run(record).ost_time
+        assert time <= event.t_slip if event.unstable else time is None, event.path.name
+
+
+@pytest.mark.parametrize(("shift", "hertz"), [(171.3, 0), (0, 0.15), (-90, -0.15)])
+def test_angle_offset_and_steady_frequency_change_no_trip(grid, deep, shift, hertz):
+    kb, events = grid
+    for event, record in [*deep, *[one for one in events if one[0].unstable][:6]]:
+        turn = shift + 360 * hertz * record.time
+        turned = changed(
+            record, lambda v, n, t=turn: (v + t + 180) % 360 - 180 if "angle" in n else v
+        )
+        assert kb.run(turned).ost_time == kb.run(record).ost_time, event.path.name
+
+
+def test_each_source_decides_an_example(root):
+    sources = set()
+    for path in (root / "examples" / "events").glob("*_*.csv"):
+        trip = load(path.name.split("_")[0]).run(kbrun.read(path)).first("OST")
+        sources.add(trip and trip.source)
+    assert sources == {None, "operator", "self", "idss"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_trees_stay_readable(name):
+    assert all(2 < len(load(name).base.rules_of(source)) <= 64 for source in ("self", "idss"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_experta_gives_the_same_result(root, name):
+    record = kbrun.read(root / "examples" / "events" / f"{name}_unstable.csv")
+    assert load(name).run(record, "experta") == load(name).run(record)
