@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kbrun.compiler.sources import SUFFIX, compile_path, locate, shipped_names
 from kbrun.kb.diagnostics import InputError
-from kbrun.kb.files import read_text
+from kbrun.kb.files import matching, read_text
 from kbrun.kb.manifest import MANIFEST_NAME
 from kbrun.kb.model import RuleBase
 
@@ -15,13 +15,6 @@ class Target(NamedTuple):
     name: str
     base: RuleBase | InputError  # one that does not compile must not hide the others
     whole: bool = False  # a knowledge base, and no lone file
-
-
-def matching(name: str) -> list[Path]:
-    """The files that a pattern stands for: Windows shells leave that to the program."""
-    path = Path(name)
-    is_pattern = "*" in path.name and "**" not in path.name and not path.exists()
-    return (sorted(path.parent.glob(path.name)) if is_pattern else []) or [path]
 
 
 def rule_files(folder: Path) -> list[Path]:

@@ -97,7 +97,8 @@ class VoteWriter:
             for output in model.OUTPUTS
         ]
         inputs = self._read_by(model.OPERATOR, element if kind else None)
-        fields.append(f"complete or {_all_known(inputs)}")
+        # With no rules at all, nothing watches the event, so it must not pass as steady.
+        fields.append(f"complete or {_all_known(inputs)}" if self.base.rules else "False")
         judged = kind == self.base.tree_target
         for source in model.TREES:
             present = judged and source in self.base.trees

@@ -23,6 +23,11 @@ from kbrun.records.record import Channel, Record
 ENGINES = ("fast", "experta")
 
 
+def check_engine(engine: str) -> None:
+    if engine not in ENGINES:
+        raise InputError(f"there is no engine '{engine}'", help=f"choose {' or '.join(ENGINES)}")
+
+
 class KnowledgeBase:
     def __init__(self, path: Path, base: RuleBase, settings: Settings | None = None) -> None:
         self.path = path
@@ -110,10 +115,7 @@ class KnowledgeBase:
     def program(
         self, elements: Elements, engine: str = "fast", watched: tuple[str, ...] = ()
     ) -> Program:
-        if engine not in ENGINES:
-            raise InputError(
-                f"there is no engine '{engine}'", help=f"choose {' or '.join(ENGINES)}"
-            )
+        check_engine(engine)
         key = (tuple(elements.items()), engine, watched)
         if key not in self._programs:
             present = {name for names in elements.values() for name in names}

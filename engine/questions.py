@@ -12,6 +12,7 @@ from kbrun.engine.misses import closest_misses
 from kbrun.engine.moment import Moment
 from kbrun.engine.phrases import listed
 from kbrun.engine.result import Change, Gap
+from kbrun.engine.turning import turning_point
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import OSB, OST, OUTPUTS, SYSTEM, UNAVAILABLE
 
@@ -165,6 +166,9 @@ class _Question:
             sentence = f"{opening}, and {_undecided(gap)}. {account[0].upper()}{account[1:]}."
         else:
             sentence = f"{opening}: {account}."
+            if output == OST and not (self.now or elsewhere):
+                turned = turning_point(history, moment, misses[0].route)
+                sentence = f"{sentence} {turned}".rstrip()
         return _answer(sentence, output, moment, element, found, raised=False)
 
     def _subject(self, elements: Sequence[str]) -> str:

@@ -220,6 +220,8 @@ class Scanner:
             self._starting.discard(element)
 
     def _why_blind(self, element: str) -> str:
+        if not self.program.base.rules:
+            return "the knowledge base has no rules"
         moment = self.moment()
         if own := moment.unknown_channels.get(element) or moment.unknown_channels[None]:
             others = f" and {len(own) - 1} more" if len(own) > 1 else ""

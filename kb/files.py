@@ -66,11 +66,21 @@ def validated(schema: type[Schema], data: object, where: str) -> Schema:
         raise InputError.of(problems) from None
 
 
+def matching(name: str | Path) -> list[Path]:
+    """The files that a pattern stands for: Windows shells leave that to the program."""
+    path = Path(name)
+    is_pattern = not set("*?[").isdisjoint(path.name) and "**" not in path.name
+    found = sorted(path.parent.glob(path.name)) if is_pattern and not path.exists() else []
+    return found or [path]
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` only once it is wholly written."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.parent / f".{path.name}.{os.getpid()}.partial"
     try:
+        if path.is_dir():
+            raise InputError("cannot be written: this is a folder", str(path))
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch

@@ -133,7 +133,7 @@ def parse_quantity(text: str) -> tuple[float, Unit]:
     """A number and its unit, from text such as "110 kV"."""
     match = _QUANTITY.fullmatch(text)
     if match is None or not math.isfinite(float(match[1])):
-        raise InputError(f"'{text}' is not a quantity", help="write one like '110 kV'")
+        raise InputError(f"'{text}' is not a quantity", help="write a number and its unit")
     return float(match[1]), parse_unit(match[2])
 
 

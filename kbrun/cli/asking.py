@@ -53,14 +53,11 @@ def question_command(question: str, help: str) -> Callable[..., None]:
         from kbrun.engine import questions
         from kbrun.engine.history import History
         from kbrun.engine.knowledge import load
-        from kbrun.records.reader import read
 
         time = None if at is None else seconds(at)
         knowledge = load(kb, options.settings_from(settings))
-        record = read(
-            event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
-        )
-        warn(record.name, record.notes)
+        record = options.reader(map, encoding, rate, frequency, nominal)(event)
+        warn(record.notes)
         history = History(knowledge, record)
         answer = getattr(questions, question)(history, output, element, time)
         if as_json:

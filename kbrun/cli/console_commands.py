@@ -66,7 +66,7 @@ def open_file(desk: Desk, out: Console, path: Path, map: Path | None = None) -> 
 
 def _opened(desk: Desk, out: Console) -> None:
     history = desk.history
-    warn(history.record.name, history.record.notes)
+    warn(history.record.notes)
     span = f"{history.times[0]:.3f} to {history.times[-1]:.3f} s"
     out.print(plain(f"{history.record.name}, {span}", "dim"))
     _verdict(desk, out)

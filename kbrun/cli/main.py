@@ -13,9 +13,10 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import commands
-from kbrun.kb.diagnostics import InputError
+from kbrun.kb.diagnostics import InputError, Problem
 
 BAD_INPUT = 2
+INTERRUPTED = 130
 YOUNG_OBJECTS = 200_000  # between garbage collections; start-up makes many, and keeps them
 
 
@@ -74,3 +75,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(BAD_INPUT)
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:  # such as a path that the system refuses, or a full disk
+        problem = Problem(error.strerror or str(error), str(error.filename or ""))
+        print(f"error: {problem}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:  # while the command was still loading; Typer ends it the same way
+        sys.exit(INTERRUPTED)

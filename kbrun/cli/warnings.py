@@ -1,9 +1,18 @@
-"""What a reader assumed or left out, on standard error."""
+"""What was assumed or left out, on standard error."""
 
 import sys
 from collections.abc import Iterable
+from pathlib import Path
+
+from kbrun.kb.diagnostics import Problem
 
 
-def warn(event: str, notes: Iterable[str]) -> None:
+def warn(notes: Iterable[str]) -> None:
     for note in notes:
-        print(f"note: {event}: {note}", file=sys.stderr)
+        print(f"warning: {Problem(note)}", file=sys.stderr)
+
+
+def with_event(event: str, notes: Iterable[str]) -> list[str]:
+    """Among many events each note needs its path, in place of the bare name that some carry."""
+    name = f"{Path(event).name}: "
+    return [f"{event}: {note.removeprefix(name)}" for note in notes]

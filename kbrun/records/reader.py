@@ -60,7 +60,7 @@ def read(
         return _with_columns(record, FramedColumns(recordings, common_frames(recordings, [])), [])
     from kbrun.records.assembly import assemble
 
-    made = assemble(recordings, channel_map, _option(nominal, "kV", "nominal"))
+    made = assemble(recordings, channel_map, option_in(nominal, "kV", "nominal"))
     notes = (*record.notes, *made.notes)
     record = replace(record, channels=made.channels, kinds=made.kinds, notes=notes, hint=made.hint)
     return _with_columns(record, made.columns, made.waveforms)
@@ -89,9 +89,9 @@ def read_recording(
         table = read_table(path, encoding=encoding, sheet=settings.get("sheet"))
         if units:
             table = replace(table, columns=with_units(table.columns, units))
-        rate = _option(rate, "Hz", "rate") or settings.get("rate")
+        rate = option_in(rate, "Hz", "rate") or settings.get("rate")
         recording = timed(table, path, settings.get("time"), rate)
-    frequency = _option(frequency, "Hz", "frequency") or settings.get("frequency")
+    frequency = option_in(frequency, "Hz", "frequency") or settings.get("frequency")
     return replace(recording, frequency=frequency) if frequency else recording
 
 
@@ -99,7 +99,8 @@ def _is_comtrade(path: Path) -> bool:
     return path.suffix.lower() in (".cfg", ".cff", ".dat")
 
 
-def _option(value: float | str | None, unit: str, name: str) -> float | None:
+def option_in(value: float | str | None, unit: str, name: str) -> float | None:
+    """An option's value in `unit`. An error names the option."""
     if value is None:
         return None
     from kbrun.records.channel_map import positive_quantity

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -18,6 +19,8 @@ from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain
 from kbrun.report.traces import SHORT_DEPTH, trace_tree
 
 MAX_TIMELINE_ROWS = 40
+FIXED_WIDTH = 31  # of the decision and its times, in the table of many events
+WRAPPED_WIDTH = 10  # the least for each column that may wrap
 BUSY_BIT = 6  # a status bit that changes more often than this would crowd out the rest
 
 
@@ -109,22 +112,35 @@ def show_event(
     out.print(provenance(kb_name, result.kb_hash, dict(result.overrides)))
 
 
+def _shared_folder(events: Sequence[str]) -> tuple[Path, list[str]]:
+    """The folder that all lie in, and their names within it."""
+    paths = [Path(event) for event in events]
+    holding = (one for one in paths[0].parents if all(one in path.parents for path in paths))
+    folder = next(holding, Path())
+    return folder, [str(Path(*path.parts[len(folder.parts) :])) for path in paths]
+
+
 def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -> None:
     """`results` are as `Result.as_dict` gives them, or have an "error"."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("event", overflow="fold")
-    for heading in ("decision", "OSB [s]", "OST [s]", "tripped", "by"):
-        table.add_column(heading)
+    folder, names = _shared_folder([result["event"] for result in results])
     has_splits = any("split" in result for result in results)
-    if has_splits:
-        table.add_column("split at")
+    wrapping = ["tripped", "by", *["split at"] * has_splits]
+    room = out.width - FIXED_WIDTH - WRAPPED_WIDTH * len(wrapping)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column(
+        "event", overflow="fold", width=max(min(room, max(map(len, names))), WRAPPED_WIDTH)
+    )
+    for heading in ("decision", "OSB [s]", "OST [s]"):
+        table.add_column(heading, no_wrap=True)
+    for heading in wrapping:
+        table.add_column(heading, overflow="fold")
     decided = [result for result in results if "error" not in result]
-    for result in results:
+    for name, result in zip(names, results, strict=True):
         trips = [one for one in result.get("outputs", ()) if one["output"] == OST]
         times = (result.get(key) for key in ("osb_time", "ost_time"))
         decision = result.get("decision", "unreadable")
         table.add_row(
-            plain(result["event"]),
+            plain(name),
             Text(decision, DECISION_STYLES.get(decision, "")),
             *("" if time is None else f"{time:.3f}" for time in times),
             plain(" ".join(trip["element"] for trip in trips)),
@@ -133,7 +149,10 @@ def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -
         )
     counts = Counter(result.get("decision", "unreadable") for result in results)
     order = (OST, OSB, NONE, UNAVAILABLE, "unreadable")
-    out.print(f"{len(results)} events: {listed([f'{counts[n]} {n}' for n in order if counts[n]])}.")
-    out.print(table)
+    tally = listed([f"{counts[decision]} {decision}" for decision in order if counts[decision]])
+    out.print(f"{len(results)} events: {tally}.\n")
+    if folder.parts:
+        out.print(plain(f"In {folder}:"), soft_wrap=True)
+    out.print(table, "")
     if decided:
         out.print(provenance(kb_name, decided[0]["kb_hash"], decided[0]["overrides"]))

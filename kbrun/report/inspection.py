@@ -91,8 +91,6 @@ def show_summary(summary: dict[str, Any], with_draft: bool) -> None:
     out.print(plain(_headline(summary), "bold"))
     for line in _facts(summary):
         out.print(plain(line))
-    for note in summary["notes"]:
-        console(stderr=True).print(plain(f"warning: {note}"))
     headings = ["Channel", "Unit", "Min", "Max", "Missing"]
     out.print(_table(headings, map(_analog_row, summary["analog"])))
     changed = [bit for bit in summary["status"] if bit["changes"]]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from kbrun.studies.dynamics import Stack, Trajectory, stack_size
 from kbrun.studies.grid import FailedRun, Grid, OperatingPoint

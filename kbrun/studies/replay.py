@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.engine.result import Result
 from kbrun.kb.diagnostics import InputError
+from kbrun.kb.files import matching
 from kbrun.records.record import Record
 from kbrun.studies.workers import can_fork, forked_map, parallel_map
 
@@ -29,14 +30,13 @@ def event_files(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for its events, and a pattern (which Windows shells leave) for its files."""
     files = []
     for path in paths:
-        found = [path]
         if path.is_dir():
             inside = (one for one in path.iterdir() if one.suffix.lower() in EVENT_SUFFIXES)
             found = sorted(one for one in inside if one.stem.lower() not in ("labels", "failed"))
             if not found:
                 raise InputError("this folder holds no events", str(path))
-        elif not path.exists():
-            found = sorted(path.parent.glob(path.name)) or found
+        else:
+            found = matching(path)
         files += found
     return files
 

@@ -24,11 +24,26 @@ def ask(cli):
     return answer
 
 
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(0, 0), (2, 100)],  # still rising at the end
+        [(0, 100), (2, 0)],  # it never rose
+        [(0, 0), (1, 179), (1.01, -179), (2, 0)],  # a slip, wrapped
+    ],
+)
+def test_only_an_angle_that_rose_and_fell_turned_back(ask, event, limit_kb, corners):
+    path = event({"G1.angle [deg]": corners})
+    sentence = ask("why-not", path, limit_kb, "--set", "limit=220 deg")["sentence"]
+    assert "closest miss" in sentence and "turned back" not in sentence
+
+
 def test_why_not_names_the_peak_of_the_swing_and_its_margin(cli, ask, swing, limit_kb):
     answer = ask("why-not", swing(112), limit_kb)
     assert answer["sentence"] == (
         "Nothing was tripped: the closest miss was at 1.000 s on G3, when size was 112 deg "
-        "and had to be above limit = 120 deg (operator rule angle_limit)."
+        "and had to be above limit = 120 deg (operator rule angle_limit). "
+        "The swing turned back at 1.000 s: size peaked at 112 deg, and then fell as far as 12 deg."
     )
     (failed,) = answer["findings"][0]["failed"]
     assert (failed["text"], failed["margin"]) == ("size > limit", -8)

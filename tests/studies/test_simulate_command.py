@@ -71,16 +71,12 @@ def test_batches_and_cores_change_nothing_and_the_seed_does(simulate, tmp_path, 
     assert labels(tmp_path / "one") != labels(tmp_path / "reseeded")
 
 
-def test_a_cluster_gives_the_same_events(simulate, tmp_path, batches_of_two):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_events(simulate, tmp_path, batches_of_two, cluster):
     simulate(SMALL, folder="local")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=1, scheduler_port=0, **settings) as cluster:
-        assert simulate(SMALL, "--cluster", cluster.scheduler_address).status == 0
-        assert cluster.scheduler.n_tasks == 2
-        ordered = parallel_map(str, range(30), cluster=cluster.scheduler_address)
-        assert list(ordered) == [str(number) for number in range(30)]
+    assert simulate(SMALL, "--cluster", cluster.scheduler_address).status == 0
+    assert cluster.scheduler.n_tasks == 2
+    ordered = parallel_map(str, range(30), cluster=cluster.scheduler_address)
+    assert list(ordered) == [str(number) for number in range(30)]
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
 
 

@@ -1,6 +1,5 @@
 """`kbrun console`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -29,13 +28,12 @@ def command(
     from kbrun.cli.console_loop import converse
     from kbrun.cli.desk import Desk
     from kbrun.engine.knowledge import load
-    from kbrun.records.reader import read
     from kbrun.report.terminal import console
 
     if kb is None and (settings or (file and not is_journal(file))):
         raise InputError("an event or a setting needs a knowledge base", help="add --kb KB")
-    reader = partial(read, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
-    desk, out = Desk(reader, map), console()
+    reader = options.reader(map, encoding, rate, frequency, nominal)
+    desk, out = Desk(lambda path, its_map: reader(path, map=its_map), map), console()
     if kb:
         desk.loaded, desk.kb_was_chosen = load(kb, options.settings_from(settings)), True
     if file:

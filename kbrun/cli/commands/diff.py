@@ -2,7 +2,6 @@
 
 import json
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,9 @@ def command(
     new: Annotated[str, typer.Argument(help="Its changed version.")],
     events: Annotated[
         list[Path] | None,
-        typer.Argument(help="Events to replay through both; labels are optional."),
+        typer.Argument(
+            callback=options.for_workers, help="Events to replay through both; labels are optional."
+        ),
     ] = None,
     map: options.Map = None,
     settings: options.Set = None,
@@ -31,16 +32,13 @@ def command(
     """List changed settings and rules, and the events that they change. --set acts on NEW."""
     from kbrun.compiler.changes import changes
     from kbrun.engine.knowledge import load
-    from kbrun.records.reader import read
     from kbrun.report import differences as view
     from kbrun.report.terminal import console
     from kbrun.studies.comparison import compare
 
     before, after = load(old), load(new, options.settings_from(settings))
     changed = changes(before.base, after.base)
-    reader = partial(
-        read, map=map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
-    )
+    reader = options.reader(map, encoding, rate, frequency, nominal)
     comparison = compare(before, after, events, reader, jobs, cluster) if events else None
     if as_json:
         print(json.dumps(view.as_dict(changed, comparison)))

@@ -3,8 +3,6 @@
 import json
 import sys
 from dataclasses import asdict
-from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +16,7 @@ def _amount(example: str, help: str) -> typer.models.OptionInfo:
 
 
 def command(
-    events: Annotated[list[Path], typer.Argument(help="Folders of events with a labels.csv.")],
+    events: options.Libraries,
     kb: Annotated[
         list[str],
         typer.Option("--kb", metavar="KB", help="A knowledge base. Repeat it to compare."),
@@ -36,13 +34,14 @@ def command(
     frequency_offset: Annotated[str, _amount("0.15 Hz", "Run steadily off nominal.")] = "",
     seed: Annotated[int, typer.Option(min=0, help="For noise and dropouts.")] = 0,
     encoding: options.Encoding = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
     nominal: options.Nominal = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Score knowledge bases on labelled events: false trips, misses and decision times."""
     from kbrun.engine.knowledge import load
-    from kbrun.records.reader import read
     from kbrun.report.scores import progress_bar, show_evaluation
     from kbrun.report.terminal import console
     from kbrun.studies.impairments import Impairments
@@ -60,7 +59,7 @@ def command(
         seed,
     )
     kbs = [load(name, options.settings_from(settings)) for name in kb]
-    reader = partial(read, map=map, encoding=encoding, nominal=nominal)
+    reader = options.reader(map, encoding, rate, frequency, nominal)
     with progress_bar("Replaying") as progress:
         library = read_library(events)
         evaluation = evaluate(kbs, library, reader, impairments, jobs, cluster, progress)

@@ -18,7 +18,8 @@ def command(
 ) -> None:
     """Lay out rule files in one style. Comments and meaning stay."""
     from kbrun.compiler.layout import format_file
-    from kbrun.compiler.targets import matching, rule_files
+    from kbrun.compiler.targets import rule_files
+    from kbrun.kb.files import matching
     from kbrun.report.terminal import counted
 
     found = (path for name in names for path in matching(name))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 
 
 def command(
@@ -55,8 +56,7 @@ def command(
         reading.notes.append(
             f"taken as plain numbers: {', '.join(unitless)}. For a unit: {example}"
         )
-    for note in reading.notes:
-        console(stderr=True).print(plain(f"warning: {note}"), soft_wrap=True)
+    warn(reading.notes)
     leaves = len(draft.kb.base.rules_of(source))
     if as_json:
         written = {"output": output and str(output), "source": source, "rules": draft.text}

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 
 
 def command(
@@ -25,15 +26,16 @@ def command(
     """Show a record's channels, rates, gaps and status changes, and draft a map."""
     from kbrun.records.channel_map import load_map
     from kbrun.records.drafting import save_draft
-    from kbrun.records.reader import read, read_recording
+    from kbrun.records.reader import read_recording
     from kbrun.report.inspection import elements_of, show_summary, summary_of
 
+    reader = options.reader(map, encoding, rate, frequency, nominal)
     channel_map = load_map(map) if map else None
     recording = read_recording(file, channel_map, encoding=encoding, rate=rate, frequency=frequency)
     summary = summary_of(recording)
     if map or nominal:
-        record = read(file, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
-        summary["elements"] = elements_of(record)
+        summary["elements"] = elements_of(reader(file))
+    warn(summary["notes"])
     if as_json:
         print(json.dumps(summary))
     else:

@@ -11,7 +11,9 @@ from kbrun.live.journal import DEFAULT_PATH, Journal
 
 
 def command(
-    path: Annotated[Path, typer.Argument(metavar="[JOURNAL]")] = DEFAULT_PATH,
+    path: Annotated[
+        Path, typer.Argument(metavar="[JOURNAL]", help="The journal of kbrun watch.")
+    ] = DEFAULT_PATH,
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest so many.")] = None,
     events: Annotated[bool, typer.Option("--events", help="Only the saved events.")] = False,
     as_json: options.Json = False,

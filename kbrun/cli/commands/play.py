@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 
 
 def command(
@@ -33,11 +34,9 @@ def command(
     from kbrun.live.address import USUAL_PORTS, Address, parse_address
     from kbrun.live.playback import Playback
     from kbrun.live.server import Server
-    from kbrun.records.reader import read
 
-    record = read(event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
-    for note in record.notes:
-        print(f"warning: {note}", file=sys.stderr)
+    record = options.reader(map, encoding, rate, frequency, nominal)(event)
+    warn(record.notes)
     address = parse_address(str(Address(host, USUAL_PORTS[udp] if port is None else port, udp)))
     server = Server(Playback(record, id_code), address, speed, once)
     print(server.address, flush=True)

@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +12,7 @@ from kbrun.cli import options
 
 def command(
     candidate: Annotated[str, typer.Argument(help="The candidate's folder.")],
-    events: Annotated[list[Path], typer.Argument(help="Folders of events with a labels.csv.")],
+    events: options.Libraries,
     kb: Annotated[str, typer.Option("--kb", metavar="FOLDER", help="The running knowledge base.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what would change.")
@@ -21,12 +20,13 @@ def command(
     map: options.Map = None,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
     nominal: options.Nominal = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Put a candidate in place of the running knowledge, unless it adds a false trip or a miss."""
-    from kbrun.records.reader import read
     from kbrun.report.promotion import show_promotion
     from kbrun.report.scores import progress_bar
     from kbrun.report.terminal import console
@@ -38,7 +38,7 @@ def command(
         score = partial(
             evaluate,
             events=read_library(events),
-            reader=partial(read, map=map, encoding=encoding, nominal=nominal),
+            reader=options.reader(map, encoding, rate, frequency, nominal),
             jobs=jobs,
             cluster=cluster,
             progress=progress,

@@ -25,11 +25,10 @@ def command(
     """Write one offline page about an event, for a misoperation review."""
     from kbrun.engine.history import History
     from kbrun.engine.knowledge import load
-    from kbrun.records.reader import read
     from kbrun.report.review import write_review
 
     knowledge = load(kb, options.settings_from(settings))
-    record = read(event, map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal)
-    warn(record.name, record.notes)
+    record = options.reader(map, encoding, rate, frequency, nominal)(event)
+    warn(record.notes)
     write_review(History(knowledge, record), output, element)
     print(f"Wrote {output}", file=sys.stderr)

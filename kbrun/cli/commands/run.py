@@ -10,13 +10,16 @@ from typing import Annotated, Any
 import typer
 
 from kbrun.cli import options
-from kbrun.cli.warnings import warn
+from kbrun.cli.warnings import warn, with_event
 from kbrun.kb.diagnostics import InputError
 
 
 def command(
     events: Annotated[
-        list[Path], typer.Argument(help="Event tables, COMTRADE records or folders.")
+        list[Path],
+        typer.Argument(
+            callback=options.for_workers, help="Event tables, COMTRADE records or folders."
+        ),
     ],
     kb: options.Kb,
     map: options.Map = None,
@@ -32,7 +35,11 @@ def command(
     ] = False,
     network: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A network.json, to say where to split after a trip."),
+        typer.Option(
+            metavar="FILE",
+            callback=options.for_workers,
+            help="A network.json, to say where to split after a trip.",
+        ),
     ] = None,
     engine: options.Engine = "fast",
     encoding: options.Encoding = None,
@@ -44,7 +51,6 @@ def command(
 ) -> None:
     """Replay recorded events, decide each, and say why."""
     from kbrun.engine.knowledge import load
-    from kbrun.records.reader import read
     from kbrun.studies.replay import (
         decided,
         event_files,
@@ -59,9 +65,7 @@ def command(
         from kbrun.studies.network import read_network
 
         read_network(network)  # a bad one is refused once, whether or not anything trips
-    reader = partial(
-        read, map=map, encoding=encoding, rate=rate, frequency=frequency, nominal=nominal
-    )
+    reader = options.reader(map, encoding, rate, frequency, nominal)
     if len(paths) > 1 and not together:
         if output:
             raise InputError("--output takes one event", help="give one file, or add --together")
@@ -70,7 +74,7 @@ def command(
         return
     try:
         record = reader(paths)
-        warn(record.name, record.notes)
+        warn(record.notes)
         result = knowledge.run(record, engine)
         split = where_to_split(result, record, paths[0], network)
     except InputError as error:
@@ -97,7 +101,7 @@ def command(
 def _show_many(results: Iterable[dict[str, Any]], kb_name: str, as_json: bool) -> None:
     kept, failed = [], False
     for result in results:
-        warn(result["event"], result.get("notes", ()))
+        warn(with_event(result["event"], result.get("notes", ())))
         if "error" in result:
             failed = True
             print(f"error: {result['error']}", file=sys.stderr)

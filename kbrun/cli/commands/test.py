@@ -14,7 +14,10 @@ def command(
     targets: options.Targets,
     engine: options.Engine = "fast",
     junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write JUnit XML, for CI.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.xml", callback=options.ending_in(".xml"), help="Write JUnit XML, for CI."
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -42,7 +42,8 @@ def command(
     from kbrun.live.link import Link
     from kbrun.live.watching import Watch
     from kbrun.live.wiring import Setup
-    from kbrun.records.channel_map import load_map, positive_quantity
+    from kbrun.records.channel_map import load_map
+    from kbrun.records.reader import option_in
     from kbrun.report.board import show_live
     from kbrun.report.journal import json_line
     from kbrun.report.terminal import console
@@ -52,7 +53,7 @@ def command(
         str(stream),
         load(kb, options.settings_from(settings)),
         load_map(map) if map else None,
-        positive_quantity(nominal, "kV") if nominal else None,
+        option_in(nominal, "kV", "--nominal"),
     )
     watch = Watch(setup, Link(stream, id_code, listen, once), Journal(journal))
     with _stopping_on_signals(watch.stop), closing(watch.batches(duration)) as batches:
