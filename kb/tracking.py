@@ -49,7 +49,8 @@ class Coast(Memory):
 
 
 class Wild(Memory):
-    """Whether an angle lies off the course that its accepted frames set.
+    """Whether an angle lies off the course that its accepted frames set, and far from the last
+    of them too, since switching can end a course.
 
     The limit widens while frames are refused, since the course grows less sure. After `over`
     with none accepted, it takes the angle as it comes.
@@ -67,8 +68,10 @@ class Wild(Memory):
         if interval > self.over:
             self.speed = 0.0
         else:
-            off_course = (angle - self.angle - self.speed * interval + 180.0) % 360.0 - 180.0
-            if abs(off_course) > limit * self.widening:
+            ahead = self.speed * interval
+            off_course = (angle - self.angle - ahead + 180.0) % 360.0 - 180.0
+            limit *= self.widening
+            if abs(off_course) > limit and abs(off_course + ahead) > limit:
                 self.widening = min(self.widening + 1.0, WIDEST)
                 return True
             self.speed += off_course / (interval if interval > COURSE_LAG else COURSE_LAG)
