@@ -7,7 +7,7 @@ import pytest
 from swing_library import RULES, write_events, write_kb
 
 RECORD_OPTIONS = ("--map", "--encoding", "--rate", "--frequency", "--nominal")
-READERS = "run why why-not console report inspect evaluate diff promote play"
+READERS = "run why why-not console report inspect evaluate diff learn promote play"
 MARKUP = "=1+1 [bold]x[/red] <script>"
 
 

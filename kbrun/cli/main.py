@@ -50,7 +50,8 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
         for module in pkgutil.iter_modules(commands.__path__)
     }
     for name in arguments[:1] if arguments and arguments[0] in modules else modules:
-        app.command(name)(import_module(f"{commands.__name__}.{modules[name]}").command)
+        command = import_module(f"{commands.__name__}.{modules[name]}").command
+        app.command(name, short_help=command.__doc__)(command)  # wrapped, and not cut off
     return app
 
 

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,17 +41,26 @@ def forked_map(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
 ) -> Iterator[Result]:
     """As `parallel_map`, in copies of this process, which start with all that it has loaded."""
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from concurrent.futures.process import ProcessPoolExecutor
     from multiprocessing import get_context
 
     count = min(jobs or len(os.sched_getaffinity(0)), len(items))
     pool = ProcessPoolExecutor(count, get_context("fork"), _inherit, (function,))
     try:
-        yield from pool.map(_call_inherited, items)
-    except BrokenProcessPool:
-        raise InputError("a worker was killed", help="if memory ran out, lower --jobs") from None
+        with _telling_of_kills():
+            yield from pool.map(_call_inherited, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _telling_of_kills() -> Iterator[None]:
+    from concurrent.futures import BrokenExecutor
+
+    try:
+        yield
+    except BrokenExecutor:
+        raise InputError("a worker was killed", help="if memory ran out, lower --jobs") from None
 
 
 _inherited: Callable[[Any], Any]
@@ -82,7 +92,8 @@ def _on_cores(
 
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(n_jobs=jobs or -1, return_as="generator")
-    yield from parallel(delayed(function)(item) for item in items)
+    with _telling_of_kills():
+        yield from parallel(delayed(function)(item) for item in items)
 
 
 def _on_cluster(
@@ -94,9 +105,20 @@ def _on_cluster(
         for item in items:
             running.append(client.submit(function, item, pure=False))
             if len(running) > 2 * sum(client.nthreads().values()) + SPARE_TASKS:
-                yield running.popleft().result()
+                yield _outcome(running.popleft(), address)
         while running:
-            yield running.popleft().result()
+            yield _outcome(running.popleft(), address)
+
+
+def _outcome(future: Any, address: str) -> Any:
+    try:
+        return future.result()
+    except InputError:
+        raise
+    except Exception as error:  # a worker died, lacks kbrun, or cannot see the knowledge base
+        hint = "the cluster needs this version of kbrun, and the same files under the same paths"
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"a task failed on this Dask cluster: {cause}", address, hint) from None
 
 
 def _connect(address: str) -> Any:

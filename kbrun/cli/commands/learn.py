@@ -3,13 +3,13 @@
 import json
 import sys
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kbrun.cli import options
+from kbrun.cli.warnings import warn
 from kbrun.kb.diagnostics import InputError
 
 # An event has a hundred rows, and one wrong row is a false trip. A table is costed as in the paper.
@@ -23,7 +23,10 @@ Names = list[str] | None
 def command(
     data: Annotated[
         list[Path],
-        typer.Argument(help="Folders of events with a labels.csv, or one labelled table."),
+        typer.Argument(
+            callback=options.for_workers,
+            help="Folders of events with a labels.csv, or one labelled table.",
+        ),
     ],
     kb: Annotated[
         str | None, typer.Option("--kb", metavar="KB", help="It defines the features of events.")
@@ -86,6 +89,8 @@ def command(
     as_json: options.Json = False,
     map: options.Map = None,
     encoding: options.Encoding = None,
+    rate: options.Rate = None,
+    frequency: options.Frequency = None,
     nominal: options.Nominal = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and samples.")] = 0,
     jobs: options.Jobs = None,
@@ -95,10 +100,9 @@ def command(
     from kbrun.learn.cart import Method
     from kbrun.learn.induction import induce
     from kbrun.learn.table_rows import Choice, Layout, table_rows
-    from kbrun.records.reader import read
     from kbrun.report.learning import show_learned
     from kbrun.report.scores import progress_bar
-    from kbrun.report.terminal import console, plain
+    from kbrun.report.terminal import console
     from kbrun.studies import provenance
     from kbrun.studies.candidates import candidate
     from kbrun.studies.gathering import features_in, gather
@@ -111,7 +115,7 @@ def command(
         raise InputError("events need --kb", help="its `let`s are the features to learn from")
     if teacher and from_table:
         raise InputError("--teacher needs events, and this is a plain table", str(data[0]))
-    reader = partial(read, map=map, encoding=encoding, nominal=nominal)
+    reader = options.reader(map, encoding, rate, frequency, nominal)
     choice = Choice(feature or (), ignore or ())
     if rank or model.casefold() != TREE:
         from kbrun.cli import detecting
@@ -148,8 +152,7 @@ def command(
             draft.plant(learned.tree, provenance.learning_remarks(learned, origin, draft.parent))
         if output:
             draft.save(output)
-    for note in learned.notes:
-        console(stderr=True).print(plain(f"warning: {note}"), soft_wrap=True)
+    warn(learned.notes)
     if as_json:
         written = {"output": output and str(output), "source": source, "rules": draft.text}
         print(json.dumps(written | learned.tables(), default=asdict))
