@@ -40,7 +40,8 @@ class Combination:
     steps: dict[int, float]  # by column
 
     def of(self, x: Floats) -> Floats:
-        return self.constant + x[:, list(self.steps)] @ (1 / np.array(list(self.steps.values())))
+        slopes = 1 / np.array(list(self.steps.values()))
+        return np.asarray(self.constant + x[:, list(self.steps)] @ slopes)
 
     def text(self, features: Sequence[Feature]) -> str:
         terms = (

@@ -9,12 +9,13 @@ from pathlib import Path, PurePosixPath
 
 import tomli_w
 
+from kbrun.compiler.layout import formatted
 from kbrun.compiler.parse import grammar, quoted
 from kbrun.compiler.sources import SHIPPED, SUFFIX, locate
 from kbrun.compiler.trees import Feature, Leaf, Tree, feature_for, features_of, rule_text
 from kbrun.compiler.typecheck import split_name
 from kbrun.engine.knowledge import KnowledgeBase, load
-from kbrun.kb.diagnostics import InputError
+from kbrun.kb.diagnostics import InputError, SourceFile
 from kbrun.kb.files import write_text
 from kbrun.kb.manifest import FORMAT, MANIFEST_NAME
 from kbrun.kb.model import STABLE, TREES, Input
@@ -107,7 +108,7 @@ class Candidate:
             write_files(self._files, output)
 
     def _staged(self) -> KnowledgeBase:
-        self._files[self._tree_file] = self.text
+        self.text = self._files[self._tree_file] = formatted(SourceFile(self._tree_file, self.text))
         write_files(self._files, self._scratch)
         return load(self._scratch)
 
