@@ -24,7 +24,7 @@ from kbrun.report import listings
 from kbrun.report.answers import show_answer
 from kbrun.report.decisions import provenance, sentence, timeline_table
 from kbrun.report.journal import dated_lines
-from kbrun.report.terminal import DECISION_STYLES, plain
+from kbrun.report.terminal import DECISION_STYLES, plain, text_table
 
 JOURNAL_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 JOURNAL_ROWS = 20
@@ -108,7 +108,7 @@ def _list_journal(desk: Desk, out: Console, journal: Journal) -> None:
         for number, entry in enumerate(desk.saved, 1)
     ]
     if rows:
-        out.print("", listings.table(("open", "UTC", "decision", "event"), rows[-JOURNAL_ROWS:]))
+        out.print("", text_table(("open", "UTC", "decision", "event"), rows[-JOURNAL_ROWS:]))
     else:
         out.print("The journal holds no saved event.")
 

@@ -13,7 +13,7 @@ from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import CONFIRMATION, SELF
 from kbrun.learn.table_rows import Choice
 from kbrun.report.detectors import show_ranking, show_trained
-from kbrun.report.scores import progress_bar
+from kbrun.report.progress import progress_bar
 from kbrun.report.terminal import console
 from kbrun.studies import provenance, training
 from kbrun.studies.candidates import candidate

@@ -7,8 +7,8 @@ from rich.console import Console
 
 from kbrun.kb.detector import Detector, Perceptron, Sugeno
 from kbrun.learn.distances import INSTANTS, Distances
-from kbrun.report.scores import milliseconds, show_measures, text_table
-from kbrun.report.terminal import counted, plain
+from kbrun.report.scores import milliseconds, show_measures
+from kbrun.report.terminal import counted, plain, text_table
 from kbrun.studies.scoring import Evaluation
 from kbrun.studies.training import Trained
 
@@ -25,7 +25,7 @@ def show_ranking(out: Console, ranking: Sequence[Distances]) -> None:
         for one in ranking
     ]
     out.print(plain(title, "bold"))
-    out.print(text_table(["Signal", "Mean Δ1", "Max Δ1", "Mean Δ2", "Max Δ2"], rows))
+    out.print(text_table(["Signal", "Mean Δ1", "Max Δ1", "Mean Δ2", "Max Δ2"], rows, left=1))
     out.print(plain("Δ1: between means. Δ2: between standard deviations. 1 is the signal's range."))
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from kbrun.learn.induction import Confusion, Learned
-from kbrun.report.scores import text_table
-from kbrun.report.terminal import plain
+from kbrun.report.terminal import plain, text_table
 
 RANKS_SHOWN = 20
 

@@ -1,9 +1,8 @@
 """The console's short views: rules, settings, signals, and the state on one frame."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -20,18 +19,9 @@ from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.model import OPERATOR, OSB, OST, UNAVAILABLE, UNSTABLE, Definition, Name, Rule
 from kbrun.report.answers import veto_tree
 from kbrun.report.strip_chart import strip_chart
-from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain
+from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain, text_table
 
 MAX_CHARTS = 10
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in headings:
-        made.add_column(heading, overflow="fold")
-    for row in rows:
-        made.add_row(*map(plain, row))
-    return made
 
 
 def state_line(time: float, state: State) -> Text:
@@ -52,7 +42,7 @@ def rules(kb: KnowledgeBase) -> Iterator[RenderableType]:
         for rule in kb.base.rules_of(OPERATOR)
     ]
     if rows:
-        yield table(("operator rule", "then", "priority", "description"), rows)
+        yield text_table(("operator rule", "then", "priority", "description"), rows)
     for source in kb.base.trees:
         leaves = kb.base.rules_of(source)
         tripping = sum(UNSTABLE in leaf.actions for leaf in leaves)
@@ -89,7 +79,7 @@ def settings(kb: KnowledgeBase) -> Table:
         own = "".join(f"; {element}: {value}" for element, value in given.items())
         tried = any(name == written.rpartition(".")[2] for written in kb.overrides)
         rows.append((name, usual + own, "changed" * tried))
-    return table(("setting", "value", ""), rows)
+    return text_table(("setting", "value", ""), rows)
 
 
 def inputs(kb: KnowledgeBase) -> Table:
@@ -97,7 +87,7 @@ def inputs(kb: KnowledgeBase) -> Table:
         (name, str(one.type), f"each {one.per}" if one.per else "")
         for name, one in inputs_of(kb).items()
     ]
-    return table(("input", "is", "for"), rows)
+    return text_table(("input", "is", "for"), rows)
 
 
 def values(moment: Moment, words: Sequence[str], element: str) -> Table:
@@ -113,7 +103,7 @@ def values(moment: Moment, words: Sequence[str], element: str) -> Table:
     if not rows:
         hint = did_you_mean("".join(words[:1]), base.needed, cutoff=0.3)
         raise InputError("no signal that the rules read has such a name", help=hint)
-    return table(("signal", f"at {moment.time:.3f} s"), rows)
+    return text_table(("signal", f"at {moment.time:.3f} s"), rows)
 
 
 def vetoes_at(moment: Moment, elements: Sequence[str]) -> Iterator[RenderableType]:

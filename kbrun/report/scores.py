@@ -1,19 +1,14 @@
 """The terminal view of `kbrun evaluate` and `kbrun promote`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn
-from rich.progress import Progress as Bar
-from rich.table import Table
 
 from kbrun.kb.model import UNAVAILABLE
-from kbrun.report.terminal import SOURCE_NAMES, console, plain
+from kbrun.report.terminal import SOURCE_NAMES, plain, text_table
 from kbrun.studies.impairments import Impairments
-from kbrun.studies.scoring import CONFIDENCE, WRONG, Evaluation, Judged, Progress, Score, Share
+from kbrun.studies.scoring import CONFIDENCE, WRONG, Evaluation, Judged, Score, Share
 
 WORST_SHOWN = 5
 IMPAIRMENT_WORDS = {
@@ -25,28 +20,6 @@ IMPAIRMENT_WORDS = {
     "angle_offset": "angles turned by {:g}°",
     "frequency_offset": "the frequency off by {:+g} Hz",
 }
-
-
-@contextmanager
-def progress_bar(doing: str) -> Iterator[Progress]:
-    """Shown on a terminal only."""
-    errors = console(stderr=True)
-    columns = *Bar.get_default_columns(), MofNCompleteColumn()
-    with Bar(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        task = bar.add_task(doing, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> Table:
-    """The first `left` columns hold words, the others numbers."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for number, heading in enumerate(headings):
-        table.add_column(
-            plain(heading), justify="left" if number < left else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*map(plain, row))
-    return table
 
 
 def milliseconds(seconds: float | None) -> str:
@@ -122,7 +95,7 @@ def what_happened(one: Judged) -> str:
 def show_measures(out: Console, evaluation: Evaluation) -> None:
     out.print(plain(headline(evaluation) + "\n", "bold"))
     scores = evaluation.scores
-    out.print(text_table(["", *(score.kb for score in scores)], measure_rows(scores)))
+    out.print(text_table(["", *(score.kb for score in scores)], measure_rows(scores), left=1))
 
 
 def show_evaluation(out: Console, evaluation: Evaluation) -> None:

@@ -1,8 +1,11 @@
-"""The console, and the colours that all terminal views share."""
+"""The console, and the colours and tables that all terminal views share."""
 
 import unicodedata
+from collections.abc import Iterable, Sequence
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from kbrun.kb.model import IDSS, NONE, OPERATOR, OSB, OST, SELF, UNAVAILABLE
@@ -25,6 +28,19 @@ def plain(words: str, style: str = "") -> Text:
     """Users' words, without the control characters that could drive a terminal."""
     safe = (c if c == "\n" or unicodedata.category(c) != "Cc" else "\ufffd" for c in words)
     return Text("".join(safe), style)
+
+
+def text_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], left: int | None = None
+) -> Table:
+    """With `left`, so many columns hold words, and the others numbers."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for number, heading in enumerate(headings):
+        is_number = left is not None and number >= left
+        table.add_column(plain(heading), justify="right" if is_number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -42,7 +42,8 @@ def command(
 ) -> None:
     """Score knowledge bases on labelled events: false trips, misses and decision times."""
     from kbrun.engine.knowledge import load
-    from kbrun.report.scores import progress_bar, show_evaluation
+    from kbrun.report.progress import progress_bar
+    from kbrun.report.scores import show_evaluation
     from kbrun.report.terminal import console
     from kbrun.studies.impairments import Impairments
     from kbrun.studies.library import read_library

@@ -101,7 +101,7 @@ def command(
     from kbrun.learn.induction import induce
     from kbrun.learn.table_rows import Choice, Layout, table_rows
     from kbrun.report.learning import show_learned
-    from kbrun.report.scores import progress_bar
+    from kbrun.report.progress import progress_bar
     from kbrun.report.terminal import console
     from kbrun.studies import provenance
     from kbrun.studies.candidates import candidate

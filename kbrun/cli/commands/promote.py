@@ -27,8 +27,8 @@ def command(
     cluster: options.Cluster = None,
 ) -> None:
     """Put a candidate in place of the running knowledge, unless it adds a false trip or a miss."""
+    from kbrun.report.progress import progress_bar
     from kbrun.report.promotion import show_promotion
-    from kbrun.report.scores import progress_bar
     from kbrun.report.terminal import console
     from kbrun.studies.library import read_library
     from kbrun.studies.promotion import promote

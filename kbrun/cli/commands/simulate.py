@@ -20,10 +20,11 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Simulate a study and write labelled events. Run it again to resume."""
-    from kbrun.report.simulation import progress_bar, show_summary
+    from kbrun.report.progress import progress_bar
+    from kbrun.report.simulation import show_summary
     from kbrun.studies.simulation import simulate
 
-    with progress_bar() as progress:
+    with progress_bar("Simulating", "simulated {done} of {total} cases") as progress:
         folder = output or Path("events", study.stem)
         summary = simulate(study, folder, seed, jobs, cluster, progress)
     show_summary(summary, as_json)
