@@ -26,6 +26,10 @@ def test_inline_tests_pass(cli, root, name):
     assert cli("test", root / "rules" / name).status == 0
 
 
+def test_check_finds_nothing_in_the_folder(cli, root):
+    assert cli("check", root / "rules/schemes").status == 0
+
+
 def test_impedance_and_angle_lie_on_the_locus(scheme):
     delta = np.linspace(20, 340, len(TIME))
     turn = 1.2 * np.exp(1j * np.radians(delta))
