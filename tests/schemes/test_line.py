@@ -72,6 +72,42 @@ def test_slips_are_counted():
     assert third.ost_time - LINE.run(record).ost_time == pytest.approx(2, abs=0.04)
 
 
+def vetoed_line(folder, condition):
+    path = folder / "vetoed.kbr"
+    rule = f"rule wait when {condition} then veto OST"
+    path.write_text(f'use "line/slip.kbr"\neach line {{\n  {rule}\n}}\n')
+    return kbrun.load(path)
+
+
+@pytest.mark.parametrize("place", [0.15, 0.45])
+@pytest.mark.parametrize("limit", [1.2, 0.5])
+def test_a_veto_on_high_current_only_delays_the_trip(tmp_path, place, limit):
+    time = frames(3)
+    record = table(time, *System(place).healthy(slipping(time, 0.5)))
+    tripped_at = slipping(vetoed_line(tmp_path, f"current > {limit} pu").run(record).ost_time, 0.5)
+    below_limit = 360 - 2 * np.degrees(np.arcsin(limit / 4))
+    assert below_limit < tripped_at < below_limit + 10
+
+
+@pytest.mark.parametrize("place", [0.15, 0.45])
+@pytest.mark.parametrize("lifts_at", range(330, 640, 50))
+def test_after_a_veto_the_next_slip_trips_at_the_latest(tmp_path, place, lifts_at):
+    time = frames(3)
+    delta = slipping(time, 1)
+    lifts = time[delta > lifts_at][0]
+    line = vetoed_line(tmp_path, f"since(not known(previous(v))) < {lifts} s")
+    tripped_at = slipping(line.run(table(time, *System(place).healthy(delta))).ost_time, 1)
+    assert lifts_at < tripped_at < 720
+    assert not 100 < (tripped_at + 360 * 0.04) % 360 < 260  # where the breaker opens
+
+
+@pytest.mark.parametrize("load", [0.2j, 0.1 + 0.1j])
+def test_a_current_that_is_mostly_noise_never_trips(load):
+    time = frames(60)
+    noise = np.random.default_rng(0).normal(size=(len(time), 2)) @ [1, 1j]
+    assert LINE.run(table(time, np.full(len(time), 0.85), load + 0.2 * noise)).ost_time is None
+
+
 @few
 @given(systems, rates, st.floats(120, 170), directions, st.floats(0.7, 2.5))
 def test_a_stable_swing_blocks_and_never_trips(system, rate, peak, direction, period):
