@@ -114,6 +114,22 @@ def test_angle_offset_and_steady_frequency_change_no_trip(grid, deep, shift, her
         assert kb.run(turned).ost_time == kb.run(record).ost_time, event.path.name
 
 
+def test_a_pmu_filter_that_spreads_each_switching_causes_no_false_trip(grid):
+    kb, events = grid
+    taps = np.array([1, 2, 1]) / 4 if kb.name == "ieee39" else np.array([1, 3, 3, 1]) / 8
+    for event, record in [*deepest_stable(grid, 15), *[e for e in events if e[0].unstable][:5]]:
+        channels = {}
+        for name in (name for name in record.channels if not name.endswith("angle")):
+            size, angle = record.channels[name], record.channels[f"{name}_angle"]
+            phasors = np.convolve(
+                size.values * np.exp(1j * np.radians(angle.values)), taps, "valid"
+            )
+            channels[name] = replace(size, values=abs(phasors))
+            channels[f"{name}_angle"] = replace(angle, values=np.angle(phasors, deg=True))
+        result = kb.run(replace(record, time=record.time[len(taps) - 1 :], channels=channels))
+        assert result.decision == ("OST" if event.unstable else "OSB"), event.path.name
+
+
 def test_each_source_decides_an_example(root):
     sources = set()
     for path in (root / "examples" / "events").glob("*_*.csv"):

@@ -32,6 +32,11 @@ def test_wild_refuses_just_the_odd_frame_of_a_turning_angle(step, error, odd):
     assert [frame for frame in range(10, 40) if verdicts[frame]] == [odd]
 
 
+def test_wild_finds_the_angle_again_after_a_short_fault_turned_its_course():
+    verdicts = run(Wild(0.15), [14, 14, 14, 34, 45, 49, 51, 32, 25, 25, 26, 27, 29], 15)
+    assert not any(verdicts[8:])
+
+
 @given(st.floats(0.1, 1.1), st.floats(-0.5, 0.5), st.floats(-3, 3))
 def test_in_steady_state_the_rotor_lies_behind_xq_and_unwraps(size, lag, hertz):
     rotor, current = RotorAngle(1, 0.07), cmath.rect(size, -lag)
