@@ -12,6 +12,7 @@ import tempfile
 from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
+from time import time as wall_clock
 
 import numpy as np
 import psutil
@@ -50,7 +51,16 @@ def stream(seconds: float) -> Record:
 
 def serve(seconds: float, pipe) -> None:
     """Sends its address, and at the end when each data frame left."""
-    sent = []
+    sent, begun = [], wall_clock()
+
+    class Prepared(Playback):
+        """Frames made beforehand: a real PMU does not take this computer's time to make them."""
+
+        def frames(self, started):
+            return ready
+
+        def answer(self, kind, started):
+            return super().answer(kind, begun)
 
     class TimedServer(Server):
         def play(self, receive, send):
@@ -61,7 +71,9 @@ def serve(seconds: float, pipe) -> None:
 
             return super().play(receive, timed)
 
-    server = TimedServer(Playback(stream(seconds)), Address("127.0.0.1", 0), once=True)
+    playback = Prepared(stream(seconds))
+    ready = list(Playback.frames(playback, begun))
+    server = TimedServer(playback, Address("127.0.0.1", 0), once=True)
     pipe.send(server.address)
     server.serve()
     pipe.send(sent)
