@@ -24,7 +24,7 @@ from kbrun.studies.teaching import plant_taught
 ROOT = Path(__file__).resolve().parent.parent
 STUDIES = ("train", "critical", "border", "hard-train")
 METHOD = Method(folds=3, max_leaves=60, false_trip_cost=300)
-SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4, IDSS: 3.5}}
+SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4, IDSS: 4.5}}
 SUMS = {"ieee39": 4, "smib": 3}
 NOT_FEATURES = ("voltage_step", "voltage_before_fault", "since_fault_began")  # they find faults
 
