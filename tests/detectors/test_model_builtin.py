@@ -115,7 +115,7 @@ def test_frame_by_frame_it_scores_what_training_does(tmp_path_factory, speed, ra
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ('{\n"format": 1,\n}', r"model.json:3:1: is not valid JSON"),
+        ('{\n"format":\n}', r"model.json:3:1: is not valid JSON"),
         ("[]", "not a trained model"),
         ("[" * 100_000, "nests too deeply"),
         (json.dumps(MODEL) + " " * 1_000_000, "larger than the limit"),
