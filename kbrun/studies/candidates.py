@@ -62,25 +62,27 @@ class Candidate:
             self._inputs[heading] = feature_for(heading, unit, taken)
         return self._inputs[heading]
 
-    def plant(self, tree: Tree, remarks: Sequence[str]) -> list[Feature]:
-        """Give it its tree, check that all compiles, and tell the inputs that are new."""
-        read = features_of(tree)
+    def plant(
+        self,
+        tree: Tree,
+        remarks: Sequence[str],
+        sums: dict[str, str] | None = None,
+        summed: Sequence[Feature] = (),
+    ) -> list[Feature]:
+        """Give it its tree, check that all compiles, and tell the inputs that are new.
+
+        `sums` are `let`s over the `summed` signals, by name. They replace the old tree's sums.
+        """
+        kept = self._preamble
+        if sums is not None:
+            kept = [*(one for one in kept if not is_sum(re.split(r"\W+", one)[1])), *sums.values()]
+        read = [one for one in (*features_of(tree), *summed) if one.name not in (sums or ())]
         new = [one for one in read if one in self._inputs.values()]
         uses = sorted({line for one in read if one not in new and (line := self._use(one))})
         declarations = [one.declaration() for one in new]
-        self.text = rule_text(tree, remarks, dict.fromkeys([*uses, *self._preamble, *declarations]))
+        self.text = rule_text(tree, remarks, dict.fromkeys([*uses, *kept, *declarations]))
         self.kb = self._staged()
         return new
-
-    def plant_with_sums(
-        self, tree: Tree, remarks: Sequence[str], sums: dict[str, str], read: Sequence[Feature]
-    ) -> None:
-        """A tree that may also split on new `let`s, given by name, which read these signals."""
-        signals = [one for one in (*features_of(tree), *read) if one.name not in sums]
-        uses = sorted(filter(None, map(self._use, signals)))
-        kept = [one for one in self._preamble if not is_sum(re.split(r"\W+", one)[1])]
-        self.text = rule_text(tree, remarks, dict.fromkeys([*uses, *kept, *sums.values()]))
-        self.kb = self._staged()
 
     def plant_rules(
         self,

@@ -31,5 +31,5 @@ def plant_taught(
         remark += f" {name} is above 0 about there. Each term adds 1 for so much of its signal."
     remarks = learning_remarks(taught.learned, origin, draft.parent)
     remarks.append(textwrap.fill(remark, LINE_WIDTH - 2))
-    draft.plant_with_sums(taught.learned.tree, remarks, taught.definitions, taught.read)
+    draft.plant(taught.learned.tree, remarks, taught.definitions, taught.read)
     return taught.learned
