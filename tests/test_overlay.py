@@ -48,3 +48,11 @@ def test_the_event_is_never_overwritten(run):
     assert outcome.status == 2
     assert "L1.r [ohm]" in target.read_text().splitlines()[0]
     assert "depth" not in target.read_text()
+
+
+def test_the_file_is_written_even_if_printing_is_cut_short(run, monkeypatch):
+    def interrupted(*arguments):
+        raise SystemExit(1)  # as Rich does on a closed pipe
+
+    monkeypatch.setattr("kbrun.report.decisions.show_event", interrupted)
+    assert run("out.csv")[1].exists()

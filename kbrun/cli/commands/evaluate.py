@@ -64,14 +64,14 @@ def command(
     with progress_bar("Replaying") as progress:
         library = read_library(events)
         evaluation = evaluate(kbs, library, reader, impairments, jobs, cluster, progress)
-    if as_json:
-        print(json.dumps(asdict(evaluation)))
-    else:
-        show_evaluation(console(), evaluation)
     if report:
         from kbrun.report.study_pages import write_evaluation_page
 
         write_evaluation_page(report, evaluation)
+    if as_json:
+        print(json.dumps(asdict(evaluation)))
+    else:
+        show_evaluation(console(), evaluation)
     for error in evaluation.errors.values():
         print(f"error: left out of the scores: {error}", file=sys.stderr)
     if evaluation.errors:

@@ -153,16 +153,16 @@ def command(
         if output:
             draft.save(output)
     warn(learned.notes)
+    if report:
+        from kbrun.report.study_pages import write_learning_page
+
+        write_learning_page(report, learned, origin, draft.text)
     if as_json:
         written = {"output": output and str(output), "source": source, "rules": draft.text}
         print(json.dumps(written | learned.tables(), default=asdict))
     else:
         show_learned(console(), learned)
         print(f"Written to {output}" if output else "Nothing is written without --output.")
-    if report:
-        from kbrun.report.study_pages import write_learning_page
-
-        write_learning_page(report, learned, origin, draft.text)
 
 
 def _unstable_prior(text: str) -> float | None:

@@ -81,6 +81,10 @@ def command(
         if as_json:
             print(json.dumps({"event": str(paths[0]), "error": str(error)}))
         raise
+    if output:  # first, since a reader such as `head` may end the command while it prints
+        from kbrun.report.overlay import write_overlay
+
+        write_overlay(knowledge, record, result, output)
     if as_json:
         print(json.dumps(event_line(result, record, paths[0], trace, split)))
     else:
@@ -92,10 +96,6 @@ def command(
             from kbrun.report.splitting import show_split
 
             show_split(console(), split)
-    if output:
-        from kbrun.report.overlay import write_overlay
-
-        write_overlay(knowledge, record, result, output)
 
 
 def _show_many(results: Iterable[dict[str, Any]], kb_name: str, as_json: bool) -> None:

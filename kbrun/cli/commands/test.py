@@ -29,6 +29,8 @@ def command(
     from kbrun.report.terminal import console
 
     suites = [run_suite(target.name, target.base, engine) for target in compile_each(targets)]
+    if junit:
+        write_text(junit, view.junit(suites))
     for suite in suites:
         if suite.error:
             print(f"error: {suite.error}", file=sys.stderr)
@@ -36,6 +38,4 @@ def command(
             print(json.dumps(view.suite_as_dict(suite)))
         elif not suite.error:
             view.show_suite(console(), suite)
-    if junit:
-        write_text(junit, view.junit(suites))
     raise typer.Exit(max(2 if suite.error else int(bool(suite.failed)) for suite in suites))
