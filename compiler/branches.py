@@ -4,7 +4,6 @@ from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from kbrun.compiler.schedule import Schedule
-from kbrun.compiler.signals import variables_in
 
 NO_RULE = -1
 MAX_REPEATED_CODE = 2_000_000  # characters, if each leaf had to compute every signal for itself
@@ -28,7 +27,7 @@ class Choice(NamedTuple):
 
     def lines(self, schedule: Schedule, computed: Set[str] = frozenset()) -> Iterator[str]:
         """A signal that only a branch reads is computed in that branch."""
-        ready = {one for one in variables_in(self.conditions) if one in computed}
+        ready = set(computed)
         size = sum(map(len, schedule.missing(self.conditions, ready).values()))
         if size * len(self.leaves) > MAX_REPEATED_CODE:
             yield from _prepare(self.conditions, schedule, ready, self.indent)

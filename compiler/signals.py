@@ -14,6 +14,7 @@ from typing import Any
 
 from kbrun.kb.builtins import MAX_DURATION, MODEL_FILE, VOCABULARY, Builtin, lookup
 from kbrun.kb.diagnostics import InputError, did_you_mean
+from kbrun.kb.functions import top_place
 from kbrun.kb.memory import Memory
 from kbrun.kb.model import (
     COMPARISONS,
@@ -34,11 +35,17 @@ _OPPOSITE = {
     ">=": "{0} < {1}",
     "==": "({0} < {1} or {0} > {1})",
 }
+LONGEST_SUM = 100  # terms in one line; Python compiles a sum by recursion
 VARIABLE = re.compile(r"v\d+")
 
 
 def unknown_of(type_: Type) -> Value:
     return math.nan if type_.kind in ("number", "phasor") else None
+
+
+def _known(code: str, type_: Type) -> str:
+    # `not` makes a plain bool of what a NumPy number answers.
+    return f"{code} is not None" if unknown_of(type_) is None else f"not {code} != {code}"
 
 
 def is_comparison(node: Expression) -> bool:
@@ -187,24 +194,43 @@ class SignalWriter:
         if builtin.remembers:
             return self._remembering(call, builtin, element)
         if builtin.across:
-            kind = next(one.type.per for one in call.arguments if one.type.per)
-            parts = [
-                f"({''.join(self.value(one, name) + ', ' for name in self.elements[kind])})"
-                for one in call.arguments
-            ]
+            code = self._across(call, builtin.how)
         else:
-            parts = [self.value(one, element) for one in call.arguments]
-        if isinstance(builtin.how, str):
-            how = builtin.how
-            if call.function == "/" and self._constants.get(parts[1]):
-                how = "{0} / {1}"
-            parts = [self.kept(p) if how.count(f"{{{i}}}") > 1 else p for i, p in enumerate(parts)]
-            code = f"({how.format(*parts, unknown=unknown_of(call.type))})"
-        else:
-            code = f"{self.share(builtin.how)}({', '.join(parts)})"
+            code = self._applied(call, builtin.how, element)
         if call.type.constant:
             return self._folded(code, call)
         return self.kept(code) if builtin.across else code
+
+    def _applied(self, call: Call, how: str | Callable[..., Any], element: str | None) -> str:
+        parts = [self.value(one, element) for one in call.arguments]
+        if not isinstance(how, str):
+            return f"{self.share(how)}({', '.join(parts)})"
+        if call.function == "/" and self._constants.get(parts[1]):
+            how = "{0} / {1}"
+        how = how.replace("{known}", _known("{0}", call.arguments[0].type))
+        parts = [self.kept(p) if how.count(f"{{{i}}}") > 1 else p for i, p in enumerate(parts)]
+        return f"({how.format(*parts, unknown=unknown_of(call.type))})"
+
+    def _across(self, call: Call, how: str | Callable[..., Any]) -> str:
+        names = self.elements[next(one.type.per for one in call.arguments if one.type.per)]
+        values = [[self.value(one, name) for name in names] for one in call.arguments]
+        rows = [f"({''.join(f'{value}, ' for value in row)})" for row in values]
+        if not isinstance(how, str):
+            return f"{self.share(how)}({', '.join(rows)})"
+        words: dict[str, object] = {"count": float(len(names))}
+        if "{sum}" in how:
+            words["sum"] = self._sum(values[0])
+        if "{top}" in how:
+            top = f"{self.share(top_place)}({rows[-1]})"
+            is_fixed = call.arguments[-1].type.constant
+            words["top"] = self._folded(top, call) if is_fixed else self.kept(top)
+        return f"({how.format(*rows, **words)})"
+
+    def _sum(self, terms: list[str]) -> str:
+        """Not by `sum`, which is slower, and whose rounding differs between Python versions."""
+        while len(terms) > LONGEST_SUM:
+            terms = [self.kept(self._sum(terms[:LONGEST_SUM])), *terms[LONGEST_SUM:]]
+        return f"({' + '.join(terms)})"
 
     def _remembering(self, call: Call, builtin: Builtin, element: str | None) -> str:
         pairs = list(zip(call.arguments, builtin.signature, strict=True))

@@ -1,7 +1,7 @@
 """Rules → the code that says, for each element, what the three sources make of a frame."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -57,9 +57,10 @@ class _WithoutLeaf(NamedTuple):
     conditions: str
     says: str
 
-    def lines(self, schedule: Schedule) -> Iterator[str]:
+    def lines(self, schedule: Schedule, computed: Set[str]) -> Iterator[str]:
         known = _all_known(variables_in(self.conditions))
-        yield from (f"        {line}" for line in schedule.missing(self.conditions).values())
+        missing = schedule.missing(self.conditions, computed)
+        yield from (f"        {line}" for line in missing.values())
         yield f"        {self.says} = {NO_LEAF!r} if {known} else {NO_DATA!r}"
 
 
@@ -81,6 +82,7 @@ class VoteWriter:
         self.flags: list[str] = []  # variables that last from frame to frame
         self._inputs = inputs  # by variable
         self._parts: list[str | Choice | _WithoutLeaf] = []
+        self._trees_may_vote = ""  # code, where one tree serves all elements
         self._operator_choices: list[Choice] = []
         self._seldom: list[tuple[str, str]] = []  # a test, and code that is read only if it holds
         self._group_numbers: dict[tuple[int, ...], int] = {}
@@ -107,8 +109,12 @@ class VoteWriter:
 
     def lines(self, schedule: Schedule) -> Iterator[str]:
         """What must run, after the signals, for the fields to have their values."""
+        shared = self._shared_by_trees(schedule)
+        if shared:
+            yield f"if {self._trees_may_vote}:"
+            yield from (f"    {line}" for line in shared.values())
         for part in self._parts:
-            yield from [part] if isinstance(part, str) else part.lines(schedule)
+            yield from [part] if isinstance(part, str) else part.lines(schedule, shared.keys())
         # One block for all elements, since such signals often share their parts.
         tests = {test: None for test, code in self._seldom if schedule.is_on_demand(code)}
         seldom = schedule.missing(" ".join(code for _, code in self._seldom))
@@ -117,6 +123,14 @@ class VoteWriter:
             yield from (f"    {line}" for line in seldom.values())
         for choice in self._operator_choices:
             yield from choice.lines(schedule, seldom.keys())
+
+    def _shared_by_trees(self, schedule: Schedule) -> dict[str, str]:
+        """The signals that the roots of both trees read, so that they are computed once."""
+        trees = [part for part in self._parts if isinstance(part, Choice)]
+        if len(trees) != len(model.TREES) or not self._trees_may_vote:
+            return {}
+        first, second = (schedule.missing(tree.leaves[0].tests[0][0]) for tree in trees)
+        return {variable: line for variable, line in first.items() if variable in second}
 
     def _separating(self, element: str) -> str:
         separating = self._named(model.SEPARATING)
@@ -220,6 +234,8 @@ class VoteWriter:
         healthy, fault = gate.get(model.HEALTHY, "True"), gate.get(model.FAULT, "False")
         swing = gate.get(model.SWING, "True")
         window = gate.get(model.WINDOW_COMPLETE, "True") if source == model.IDSS else "True"
+        if element is None:
+            self._trees_may_vote = f"{healthy} and {fault} is False and {swing}"
         read = self._read_by(source, element)
         zeros = [f"{v} == 0.0" for v in read if self._inputs[v].input.type.kind == "number"]
         dead = " and ".join(zeros) if len(zeros) >= DEAD_INPUTS else "False"

@@ -53,7 +53,11 @@ NO_DELAY = DURATION._replace(default=0.0)
 
 @dataclass(frozen=True)
 class Builtin:
-    """`how` is a Python expression over {0}, {1}…, a function, or a class with memory."""
+    """`how` is a Python expression over {0}, {1}…, a function, or a class with memory.
+
+    An expression may also hold {unknown}, and {known} for "the first argument is known". Across
+    elements it may hold their {sum} and {count}, and the {top} place in the last argument.
+    """
 
     parameters: tuple[Parameter, ...]
     how: str | Callable[..., Any]
@@ -97,11 +101,11 @@ BUILTINS: dict[str, Builtin] = {
     "tan": _trigonometric("tan"),
     "wrap": Builtin((ANGLE,), "({0} + 180.0) % 360.0 - 180.0", "number", DEGREE),
     # Choices
-    "known": Builtin((ANYTHING,), "{0} is not None and not {0} != {0}", "bool"),
+    "known": Builtin((ANYTHING,), "{known}", "bool"),
     "choose": Builtin(
         (TRUTH, ANYTHING, ANYTHING), "{1} if {0} else {unknown} if {0} is None else {2}"
     ),
-    "otherwise": Builtin((ANYTHING,) * 2, "{1} if {0} is None or {0} != {0} else {0}"),
+    "otherwise": Builtin((ANYTHING,) * 2, "{0} if {known} else {1}"),
     # Phasors and the R-X plane
     "phasor": Builtin((NUMBER, ANGLE), f"rect({{0}}, {{1}} * {_RADIANS})", "phasor"),
     "real": Builtin((QUANTITY,), "{0}.real", "number"),
@@ -147,6 +151,12 @@ BUILTINS: dict[str, Builtin] = {
     "jump": Builtin((NUMBER,), tracking.Jump),
     "coast": Builtin((NUMBER,), tracking.Coast, options=OVER),
     "wild": Builtin((ANGLE,), tracking.Wild, "bool", options={"limit": ANGLE} | OVER),
+    "stray": Builtin(
+        (PER_UNIT_PHASOR,) * 2,
+        tracking.Stray,
+        "bool",
+        options={"limit": PER_UNIT, "most": PER_UNIT} | OVER,
+    ),
     "rotor_angle": Builtin(
         (PER_UNIT_PHASOR,) * 2,
         tracking.RotorAngle,
@@ -159,12 +169,12 @@ BUILTINS: dict[str, Builtin] = {
     MODEL: Builtin((NUMBER,), sliding.SlidingModel, "number", PLAIN, {"file": MODEL_FILE}),
     # Across elements
     "widest_gap": Builtin((NUMBER,), functions.widest_gap, across=True),
-    "total": Builtin((QUANTITY,), functions.total, across=True),
-    "mean": Builtin((QUANTITY,), functions.mean, across=True),
+    "total": Builtin((QUANTITY,), "{sum}", across=True),
+    "mean": Builtin((QUANTITY,), "{sum} / {count}", across=True),
     "highest": Builtin((NUMBER,), functions.highest, across=True),
     "lowest": Builtin((NUMBER,), functions.lowest, across=True),
     "at_highest": Builtin(
-        (NUMBER,), functions.at_highest, options={"of": OTHER_NUMBER}, across=True
+        (NUMBER,), "nan if {top} is None else {0}[{top}]", options={"of": OTHER_NUMBER}, across=True
     ),
     "any": Builtin((TRUTH,), functions.any_element, "bool", across=True),
     "all": Builtin((TRUTH,), functions.all_elements, "bool", across=True),

@@ -8,18 +8,6 @@ from kbrun.kb.memory import Truth
 Numbers = tuple[float, ...]
 
 
-def total(values: Numbers) -> float:
-    # Not `sum`, whose rounding differs between Python versions.
-    result = 0.0
-    for value in values:
-        result += value
-    return result
-
-
-def mean(values: Numbers) -> float:
-    return total(values) / len(values)
-
-
 def highest(values: Numbers) -> float:
     return nan if isnan(sum(values)) else max(values)
 
@@ -28,8 +16,8 @@ def lowest(values: Numbers) -> float:
     return nan if isnan(sum(values)) else min(values)
 
 
-def at_highest(values: Numbers, of: Numbers) -> float:
-    return nan if isnan(sum(of)) else values[of.index(max(of))]
+def top_place(values: Numbers) -> int | None:
+    return None if isnan(sum(values)) else values.index(max(values))
 
 
 def widest_gap(values: Numbers) -> float:

@@ -181,7 +181,10 @@ class Delayed(Memory):
 
 class Rate(Delayed):
     def step(self, time: float, value: float) -> float:
-        return (value - Delayed.step(self, time, value)) / (time - self.old[0])
+        if self.by > 0.0:
+            return (value - Delayed.step(self, time, value)) / (time - self.old[0])
+        (old_time, old_value), self.old = self.old, (time, value)  # the frame before: no queue
+        return (value - old_value) / (time - old_time)
 
 
 class Unwrap(Memory):
