@@ -80,14 +80,28 @@ def test_dead_data_neither_trips_nor_counts_as_stable(grid, deep, value, element
             assert result.decision == "UNAVAILABLE", (event.path.name, time)
 
 
-@pytest.mark.parametrize("signal", ["v_angle", "i_angle", "angle"])
-def test_one_wild_angle_does_not_trip(grid, deep, signal):
+@pytest.mark.parametrize("signal", ["v_angle", "i_angle", "angle", "v", "i"])
+def test_one_wrong_value_does_not_trip(grid, deep, signal):
     random = np.random.default_rng(0)
-    for event, record in deep * 3:
-        frame = np.searchsorted(record.time, event.t_clear + random.uniform(-0.2, 0.4))
-        error = (np.arange(len(record.time)) == frame) * random.choice([25, -60, 90, 180])
-        spoiled = changed(record, lambda v, name, e=error: v + e * name.endswith(signal), "G1.")
-        assert grid[0].run(spoiled).decision != "OST", event.path.name
+    for event, record in deep * 4:
+        frame = np.searchsorted(record.time, event.t_clear + random.uniform(-0.2, 0.3))
+        turn, factor = random.choice([-6, 12, 25, -60, 180]), random.choice([0.1, 0.8, 1.3, 5])
+
+        def spoil(values, name, frame=frame, turn=turn, factor=factor):
+            if name.endswith(signal):
+                values[frame] = values[frame] + turn if "angle" in name else values[frame] * factor
+            return values
+
+        assert grid[0].run(changed(record, spoil, "G1.")).decision != "OST", event.path.name
+
+
+@pytest.mark.parametrize("factor", [0.8, 0.9, 1.1, 1.3])
+def test_one_wrong_voltage_does_not_clear_a_fault(grid, deep, factor):
+    for event, record in deep:
+        error = np.ones(len(record.time))
+        error[np.searchsorted(record.time, event.t_fault + 0.07)] = factor
+        spoiled = changed(record, lambda v, name, e=error: v * e if name == "v" else v, "G1.")
+        assert grid[0].run(spoiled).osb_time >= event.t_clear, event.path.name
 
 
 def test_lost_frames_cause_no_false_trip_and_no_miss(grid, deep):

@@ -1,12 +1,13 @@
 import cmath
 import math
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kbrun.kb.functions import widest_gap
-from kbrun.kb.tracking import Coast, Jump, RotorAngle, Wild
+from kbrun.kb.tracking import Coast, Jump, RotorAngle, Stray, Wild
 
 NAN = math.nan
 
@@ -35,6 +36,48 @@ def test_wild_refuses_just_the_odd_frame_of_a_turning_angle(step, error, odd):
 def test_wild_finds_the_angle_again_after_a_short_fault_turned_its_course():
     verdicts = run(Wild(0.15), [14, 14, 14, 34, 45, 49, 51, 32, 25, 25, 26, 27, 29], 15)
     assert not any(verdicts[8:])
+
+
+def strays(frames):
+    """The frames that are refused, of (voltage, current) behind 0.25 pu."""
+    stray = Stray(0.15)
+    return [
+        frame
+        for frame, (voltage, current) in enumerate(frames)
+        if stray.step(frame / 100, voltage + 0.25j * current, voltage, 0.025, 0.2)
+    ]
+
+
+def machine(frame, slip=0.0, faulted=False):
+    """A flux of 1.1 pu that turns by `slip` radians a frame, against a bus or a short circuit."""
+    flux = cmath.rect(1.1, 0.5 + slip * frame)
+    current = flux / 0.4j if faulted else (flux - 1) / 0.65j
+    return flux - 0.25j * current, current
+
+
+@given(st.floats(-0.1, 0.1), st.integers(5, 20))
+def test_stray_accepts_a_fault_and_its_clearing(slip, length):
+    frames = [machine(frame, slip, 10 <= frame < 10 + length) for frame in range(60)]
+    assert strays(frames) == []
+
+
+@given(
+    st.sampled_from([0.5, 1.4, 5, 1j, -1, cmath.rect(1, 0.4)]),
+    st.sampled_from([(1, 0), (0, 1), (1, 1)]),
+    st.integers(1, 3),
+)
+def test_stray_refuses_just_the_frames_with_a_wrong_size_or_angle(error, powers, length):
+    frames = [machine(frame, 0.02) for frame in range(40)]
+    wrong = list(range(20, 20 + length))
+    for frame in wrong:
+        frames[frame] = [x * error**power for x, power in zip(frames[frame], powers, strict=True)]
+    assert strays(frames) == wrong
+
+
+def test_stray_grows_used_to_a_noisy_pmu():
+    noise = Random(0).gauss
+    frames = [[x * complex(noise(1, 0.01), noise(0, 0.01)) for x in machine(0)] for _ in range(400)]
+    assert [frame for frame in strays(frames) if frame > 100] == []
 
 
 @given(st.floats(0.1, 1.1), st.floats(-0.5, 0.5), st.floats(-3, 3))

@@ -60,6 +60,11 @@ CASES = [
     ("maximum(x, over: 10 ms) - minimum(x, over: 10 ms)", {"x": "1 9 2"}, "? 8 7"),
     ("jump(x)", {"x": "0 1 2 8"}, "0 1 0 5"),
     ("coast(x, over: 20 ms)", {"x": "1 2 ? ? ?"}, "1 2 3 4 ?"),
+    (
+        "stray(phasor(x * 1 pu, 0 deg), phasor(1 pu, 0 deg), limit: 0.1 pu, most: 1 pu, over: 1 s)",
+        {"x": "1 1 2 1"},
+        "F F T F",
+    ),
     ("wild(x * 1 deg, limit: 15 deg, over: 1 s)", {"x": "0 1 90 2"}, "F F T F"),
     (ROTOR, {"x": "1 1 ?"}, "45 45 ?"),
     ("total(e) + mean(e)", ELEMENTS, "12 4 ?"),
