@@ -1,8 +1,10 @@
 """Traces: why an output changed, read from the frame on which it did."""
 
 import cmath
+import json
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kbrun.compiler.signals import is_comparison
 from kbrun.compiler.votes import ABSENT, NO_DATA, PENDING
@@ -74,6 +76,10 @@ class Trace:
     conditions: tuple[Proof, ...]
     sources: tuple[Opinion, ...]
     reasons: tuple[str, ...]  # why that source prevailed, or why the output dropped
+
+    def as_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = json.loads(json.dumps(self, default=vars))  # `asdict` is slower
+        return data
 
 
 def shown(value: Value, unit: Unit, digits: int = 4) -> str:
@@ -266,15 +272,17 @@ def trace(
         vetoed = any(output == one for one, _ in moment.verdicts[element].vetoed)
         rule = (moment.veto(output, element) if vetoed else None) or rule
         reasons += [] if vetoed else [f"no source asks for {output} any more"]
-    conditions = prove(moment, rule.condition, element, lets)
+    nodes = [rule.condition]
     if rule.source in TREES:
         names = moment.program.base.names
         gates = [FAULT, SWING, *([SEPARATING] if output == OST else [])]
-        conditions += tuple(
-            _Prover(moment, lets).prove(Name(name, names[name].span, names[name].type), element)
-            for name in gates
-            if name in names
-        )
+        nodes += [Name(name, names[name].span, names[name].type) for name in gates if name in names]
+    conditions: tuple[Proof, ...] = ()
+    for node in nodes:
+        key = (node.span, element if node.type.per else None, lets)
+        if key not in moment.proofs:
+            moment.proofs[key] = prove(moment, node, element, lets)
+        conditions += moment.proofs[key]
     return Trace(
         moment.time,
         output,

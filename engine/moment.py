@@ -1,7 +1,7 @@
 """One frame as the engine saw it, kept so that it can be questioned later."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,8 @@ class Moment:
     variables: dict[str, Any]
     memories: list[Memory]
     marks: list[float]
+    # Made so far. Elements that change on one frame often do so for the same reasons.
+    proofs: dict[object, tuple[Any, ...]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def unknown_channels(self) -> dict[str | None, list[str]]:

@@ -1,7 +1,7 @@
 """What the engine decided: on one frame, and over a whole event."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -92,4 +92,4 @@ class Result:
             "gaps": [vars(gap).copy() for gap in self.gaps],
             "overrides": dict(self.overrides),
         }
-        return data | {"traces": [asdict(c.trace) for c in self.changes]} if traces else data
+        return data | {"traces": [c.trace.as_dict() for c in self.changes]} if traces else data
