@@ -4,10 +4,8 @@ import csv
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.files import replacing
@@ -17,7 +15,8 @@ from kbrun.records.record import Channel, Floats, Record
 from kbrun.records.recording import usual_step
 from kbrun.records.table_header import STATUS_UNIT, split_heading
 
-BLOCK_ROWS = 5000
+BLOCK_CELLS = 1000  # few, since no other thread, such as a watch's, runs while a block is written
+NUMBER = "%.9g"
 EPOCH = datetime(1970, 1, 1)  # stands for the clock of a record that has none
 
 
@@ -55,10 +54,16 @@ def _write_table(record: Record, path: Path) -> None:
         if not "".join(headings).isascii():
             file.write("\ufeff")  # without it, Excel garbles the names
         table.writerow(["time [s]", *headings])
-        for first in range(0, len(record.time), BLOCK_ROWS):
-            rows = slice(first, first + BLOCK_ROWS)
-            times = map(repr, np.round(record.time[rows], 9).tolist())
-            table.writerows(zip(times, *(_cells(column[rows]) for column in columns), strict=True))
+        block_rows = 1 + BLOCK_CELLS // (1 + len(columns))
+        time, is_plain = np.round(record.time, 9), all(one.dtype != object for one in columns)
+        line = ",".join(["%r", *[NUMBER] * len(columns)]) + table.dialect.lineterminator
+        for first in range(0, len(time), block_rows):
+            times, *values = (one[first : first + block_rows].tolist() for one in (time, *columns))
+            rows = zip(times, *values, strict=True)
+            if is_plain:  # three times as fast
+                file.write("".join(map(line.__mod__, rows)).replace("nan", ""))
+            else:
+                table.writerows([moment, *map(_cell, row)] for moment, *row in rows)
 
 
 def _heading(name: str, unit: str) -> str:
@@ -69,10 +74,10 @@ def _as_text(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) else text
 
 
-def _cells(values: NDArray[Any]) -> list[str]:
-    if values.dtype == object:
-        return [_as_text(word or "") for word in values]
-    return ["" if value != value else f"{value:.9g}" for value in values.tolist()]
+def _cell(value: float | str | None) -> str:
+    if value is None or value != value:
+        return ""
+    return _as_text(value) if isinstance(value, str) else NUMBER % value
 
 
 def _write_combined(record: Record, path: Path) -> None:
