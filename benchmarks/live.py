@@ -19,6 +19,7 @@ import psutil
 from rich.console import Console
 
 import kbrun
+from kbrun.cli.main import tune_process
 from kbrun.live.address import Address
 from kbrun.live.frames import Kind
 from kbrun.live.journal import Journal
@@ -32,7 +33,7 @@ from kbrun.report.board import show_live
 
 RATE = 240
 EVENT = Path(__file__).resolve().parent.parent / "examples" / "events" / "ieee39_stable.csv"
-CYCLE = 20.0  # seconds: a fault and its swing, then steady state
+CYCLE = 20.0  # seconds: a fault and its swing, then a slow return to the first state
 
 
 def stream(seconds: float) -> Record:
@@ -43,7 +44,7 @@ def stream(seconds: float) -> Record:
     for name, channel in event.channels.items():
         is_angle = name.endswith("_angle")
         values = np.unwrap(channel.values, period=360) if is_angle else channel.values
-        values = np.interp(time % CYCLE, event.time, values)
+        values = np.interp(time % CYCLE, [*event.time, CYCLE - 3], [*values, values[0]])
         values += noise.normal(0, 0.02 if is_angle else 2e-4, len(time))
         channels[name] = Channel(values, channel.unit)
     return Record(EVENT.name, time, channels)
@@ -129,5 +130,6 @@ def measure(seconds: float = 120.0) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    tune_process()  # as the command does
     for figure, value in measure(*map(float, sys.argv[1:2])).items():
         print(f"{figure:<20} {value:.5g}")

@@ -55,7 +55,7 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     return app
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
     atexit.register(gc.freeze)  # the system frees the memory sooner than a last collection
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it searches every package
@@ -65,7 +65,7 @@ def _tune_process() -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        _tune_process()
+        tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy console lacks some letters

@@ -3,9 +3,8 @@
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
+from math import nan
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from kbrun.compiler.program import Row
 from kbrun.engine.result import Change
@@ -16,7 +15,7 @@ from kbrun.live.journal import EVENT, NOTE, Entry
 from kbrun.live.recorder import Recorder
 from kbrun.live.wiring import Wiring
 from kbrun.records.plausibility import check_element
-from kbrun.records.record import Floats, Record
+from kbrun.records.record import Record
 
 
 class Notice(NamedTuple):
@@ -45,7 +44,7 @@ class Decider:
         self._event = ""  # the file of the disturbance in hand
         self._is_worth_saving = self._is_trip_saved = False
 
-    def step(self, time: float, signals: Floats) -> None:
+    def step(self, time: float, signals: list[float]) -> None:
         scanner, recorder = self.scanner, self.recorder
         state = scanner.advance(time, recorder.wiring.row(signals))
         recorder.add(time, signals)
@@ -64,7 +63,7 @@ class Decider:
 
     def lose_data(self) -> None:
         """The frames have stopped: end the disturbance as a record that dies would."""
-        nothing = np.full(len(self.recorder.wiring.channels), np.nan)
+        nothing = [nan] * len(self.recorder.wiring.channels)
         self.step(self.scanner.time + LONGEST_INTERVAL - 1e-3, nothing)
         self.release("the data was lost")
         # Timers and latches know nothing of what happened meanwhile, so they start anew.

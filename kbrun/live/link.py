@@ -1,6 +1,7 @@
 """Stay connected to a stream, over TCP or UDP, and notice when it falls silent."""
 
 import socket
+import sys
 from contextlib import suppress
 from functools import partial
 from threading import Event
@@ -17,6 +18,9 @@ GIVE_UP = 3.0  # seconds after which the connection is made anew
 RETRY = 0.5
 POLL = 0.05
 RECEIVE_BUFFER = 4_000_000  # bytes; UDP drops what does not fit while a decision is traced
+# Python's threads take turns of this many seconds. A frame that arrives takes its turn at once,
+# and keeps it until it is decided.
+QUICK_SWITCH, SLOW_SWITCH = 2e-5, 3e-4
 
 
 class Link:
@@ -87,10 +91,13 @@ class Link:
 
     def _received(self, connection: socket.socket) -> bytes | None:
         """None once the device has closed the connection."""
+        sys.setswitchinterval(QUICK_SWITCH)
         try:
             data = connection.recv(LARGEST_FRAME)
         except TimeoutError:
             return b""
+        finally:
+            sys.setswitchinterval(SLOW_SWITCH)
         return data if data or self.address.udp else None
 
     def _send(self, connection: socket.socket, command: Command) -> None:

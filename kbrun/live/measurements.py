@@ -1,12 +1,13 @@
 """Data frames: every value of every PMU, scaled, and unknown where its PMU disowns it."""
 
 import struct
+from cmath import rect
 from collections import Counter
 from collections.abc import Iterator
+from math import isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kbrun.live.configuration import FLOAT_FREQUENCY, FLOAT_PHASORS, POLAR, Configuration, Station
 from kbrun.records.quality import DISTRUSTED_BITS
@@ -15,8 +16,6 @@ from kbrun.records.table_header import split_heading
 CONFIGURATION_CHANGES = 0x0400  # a bit of the STAT word
 MISSING_INTEGER = -0x8000
 PER_UNIT = " [pu]"  # a phasor whose name ends so is not in volts or amperes
-
-Values = NDArray[np.complex128]
 
 
 class Source(NamedTuple):
@@ -66,56 +65,44 @@ def _sources(station: Station, name: str, place: int) -> Iterator[Source]:
 
 
 class Decoder:
-    """Decodes all of a frame in a few array operations, however many channels it has."""
+    """In plain Python: after the wait for a frame, each NumPy call starts with cold caches."""
 
     def __init__(self, configuration: Configuration) -> None:
         self._numbers = struct.Struct(configuration.layout)
         self.size = self._numbers.size
-        self.sources: list[Source] = []
-        self._status_places: list[int] = []
-        owners: list[int] = []
+        self._by_status: dict[int, list[Source]] = {}  # by the place of their station's STAT word
         namesakes = Counter(station.name for station in configuration.stations)
         place = 0
         for station in configuration.stations:
             name = station.name + f"_{station.id_code}" * (namesakes[station.name] > 1)
-            self.sources += _sources(station, name, place + 1)
-            owners += [len(self._status_places)] * (len(self.sources) - len(owners))
-            self._status_places.append(place)
+            self._by_status[place] = list(_sources(station, name, place + 1))
             place += len(station.layout)
-        self._owners = np.array(owners)
-        self._signed = np.flatnonzero([code == "h" for code in configuration.layout[1:]])
-        field = {
-            name: np.array(values)
-            for name, values in zip(Source._fields, zip(*self.sources, strict=True), strict=True)
-        }
-        self._places, self._scales, self._offsets = field["place"], field["scale"], field["offset"]
-        self._polar = np.flatnonzero(field["is_polar"])
-        self._turns = 1j * field["angle_scale"][self._polar]
-        self._rectangular = np.flatnonzero(field["is_phasor"] & ~field["is_polar"])
-        self._bits = np.flatnonzero(field["bit"])
-        self._masks = field["bit"][self._bits]
+        self.sources = [source for own in self._by_status.values() for source in own]
+        self._signed = [place for place, code in enumerate(configuration.layout[1:]) if code == "h"]
 
     def announces_change(self, body: bytes) -> bool:
         numbers = self._numbers.unpack(body)
-        return any(numbers[place] & CONFIGURATION_CHANGES for place in self._status_places)
+        return any(numbers[place] & CONFIGURATION_CHANGES for place in self._by_status)
 
-    @np.errstate(all="ignore")
-    def values(self, body: bytes) -> Values:
+    def values(self, body: bytes) -> list[complex]:
         """One for each of `sources`, or NaN."""
-        unpacked = self._numbers.unpack(body)
-        numbers = np.array(unpacked, dtype=np.float64)
-        if len(self._signed):
-            numbers[self._signed[numbers[self._signed] == MISSING_INTEGER]] = np.nan
-        values: Values = numbers[self._places].astype(np.complex128)
-        if len(polar := self._polar):
-            values[polar] *= np.exp(numbers[self._places[polar] + 1] * self._turns)
-        if len(rectangular := self._rectangular):
-            values[rectangular] += 1j * numbers[self._places[rectangular] + 1]
-        if len(bits := self._bits):
-            values[bits] = values[bits].real.astype(np.int64) & self._masks != 0
-        values *= self._scales
-        values += self._offsets
-        distrusted = [bool(unpacked[place] & DISTRUSTED_BITS) for place in self._status_places]
-        if True in distrusted:
-            values[np.array(distrusted)[self._owners]] = np.nan
+        numbers = list(self._numbers.unpack(body))
+        for place in self._signed:
+            if numbers[place] == MISSING_INTEGER:
+                numbers[place] = nan
+        values: list[complex] = []
+        for status, sources in self._by_status.items():
+            if numbers[status] & DISTRUSTED_BITS:
+                values += [nan] * len(sources)
+                continue
+            for _, _, _, place, scale, offset, is_phasor, bit, is_polar, angle_scale, _ in sources:
+                value = numbers[place]
+                if is_polar:
+                    angle = numbers[place + 1] * angle_scale
+                    value = rect(value, angle) if isfinite(angle) else nan
+                elif is_phasor:
+                    value = complex(value, numbers[place + 1])
+                elif bit:
+                    value = value & bit != 0
+                values.append(value * scale + offset)
         return values

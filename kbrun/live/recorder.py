@@ -1,11 +1,12 @@
 """Keep the latest frames, so that a disturbance can be saved with the seconds before it."""
 
+from array import array
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from kbrun.live.wiring import Wiring
-from kbrun.records.record import Floats, Record
+from kbrun.records.record import Record
 
 BEFORE = 5.0  # seconds saved before a disturbance
 AFTER = 5.0  # seconds of quiet that end one
@@ -20,11 +21,11 @@ class Recorder:
         self._stirred = 0.0
         self._capacity = min(MAX_FRAMES, MAX_VALUES // max(1, len(wiring.channels)))
         self._times: deque[float] = deque()
-        self._rows: deque[Floats] = deque()
+        self._rows: deque[bytes] = deque()
 
-    def add(self, time: float, signals: Floats) -> None:
+    def add(self, time: float, signals: list[float]) -> None:
         self._times.append(time)
-        self._rows.append(signals)
+        self._rows.append(array("d", signals).tobytes())  # a quarter of a list's size
         if self.began is None:
             self._trim()
 

@@ -20,7 +20,7 @@ NO_VALUES = np.empty(0)
 
 
 class Signal(NamedTuple):
-    """A part of a weighted sum of at most three of the stream's values."""
+    """A part of a weighted sum of the stream's values."""
 
     weights: dict[int, complex]  # by place among the values
     part: Literal["real", "magnitude", "angle"]

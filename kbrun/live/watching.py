@@ -4,7 +4,7 @@ import sys
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import inf
 from queue import Empty, Queue
 from threading import Event
@@ -21,7 +21,6 @@ from kbrun.records.writer import write
 BEAT = 0.25  # seconds between batches while nothing happens
 GATHER = 0.02  # seconds to wait for the other entries of the same frame
 MAX_PENDING = 2000  # notices; past this the deciding thread waits for the disk
-SWITCH_INTERVAL = 1e-4  # seconds that the other thread may keep a frame waiting; Python's is 5 ms
 
 
 class Watch:
@@ -36,8 +35,6 @@ class Watch:
         """Entries, each after it is safe in the journal, until `stop` is set or the stream ends."""
         self.journal.add([])
         deadline = inf if duration is None else monotonic() + duration
-        usual_interval = sys.getswitchinterval()
-        sys.setswitchinterval(SWITCH_INTERVAL)
         with ThreadPoolExecutor(1) as thread:
             deciding = thread.submit(self._follow)
             try:
@@ -52,16 +49,17 @@ class Watch:
                 self.stop.set()
                 while not deciding.done():
                     self._pending()
-                sys.setswitchinterval(usual_interval)
             deciding.result()
         if not self.monitor.counts.decided:
             raise InputError(f"nothing was decided: {self.link.trouble}", self.setup.stream)
 
     def _follow(self) -> None:
+        usual_interval = sys.getswitchinterval()  # the link changes it
         try:
             self.link.follow(self.monitor, self.stop)
             self.monitor.finish()
         finally:
+            sys.setswitchinterval(usual_interval)
             self.stop.set()
             self._notices.put(None)  # wakes the other thread
 
@@ -82,7 +80,7 @@ class Watch:
             kb=str(kb.path.resolve()),
             kb_hash=kb.hash,
             overrides=kb.overrides,
-            trace=asdict(notice.change.trace) if notice.change else None,
+            trace=notice.change.trace.as_dict() if notice.change else None,
         )
         if notice.record:
             write(notice.record(), self.journal.file_of(entry))

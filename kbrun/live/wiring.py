@@ -1,7 +1,9 @@
 """Tie a stream's signals to the inputs of a knowledge base, once for each configuration."""
 
-from collections.abc import Sequence
+from cmath import isfinite, phase
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import degrees, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +13,19 @@ from kbrun.engine.binding import channel_name, frames
 from kbrun.engine.knowledge import KnowledgeBase
 from kbrun.kb.model import DISTURBANCE, FAULT, SWING, Input, RuleBase
 from kbrun.kb.units import Unit
-from kbrun.live.measurements import Source, Values
+from kbrun.live.measurements import Source
 from kbrun.live.played import Played
-from kbrun.live.signals import NO_VALUES, ONE, Signal, stream_signals, with_bases
+from kbrun.live.signals import NO_VALUES, Signal, stream_signals, with_bases
 from kbrun.records.channel_map import ChannelMap
-from kbrun.records.record import Channel, Floats, Record
+from kbrun.records.record import Channel, Record
 
 TRIGGERS = (FAULT, SWING, DISTURBANCE)  # facts that begin a saved event, as outputs do
 MAX_LISTED = 24
+_PARTS: dict[str, Callable[[complex], float]] = {
+    "real": lambda value: value.real,
+    "magnitude": abs,
+    "angle": lambda value: degrees(phase(value)),
+}
 
 
 class Setup(NamedTuple):
@@ -52,19 +59,19 @@ class Wiring:
         self._words = {n: played.words[n] for n in kept if played and n in played.words}
         self._tie(inputs, {name: signals[name] for name in kept})
 
-    @np.errstate(all="ignore")
-    def signals(self, values: Values) -> Floats:
+    def signals(self, values: list[complex]) -> list[float]:
         """One number for each of `channels`."""
-        sums = (np.append(values, 1)[self._places] * self._weights).sum(axis=0)
-        signals: Floats = np.where(self._is_magnitude, np.abs(sums), sums.real)
-        signals[self._angles] = np.angle(sums[self._angles], deg=True)
-        signals *= self._factors
-        signals[~np.isfinite(sums)] = np.nan
+        values, signals = [*values, 1.0], []
+        for terms, part, factor in self._sums:
+            total = 0j
+            for place, weight in terms:
+                total += values[place] * weight
+            signals.append(part(total) * factor if isfinite(total) else nan)
         return signals
 
-    def row(self, signals: Floats) -> Row:
+    def row(self, signals: Sequence[float]) -> Row:
         """The values of the program's columns."""
-        numbers = signals.tolist()
+        numbers: list[Any] = list(signals)
         for name, words in self._words.items():
             numbers[self._order[name]] = _word(numbers[self._order[name]], words)
         return [
@@ -72,10 +79,11 @@ class Wiring:
             for place, factor, default in self._inputs
         ]
 
-    def record(self, times: Sequence[float], rows: Sequence[Floats]) -> Record:
-        """Frames of `signals`, as an event that needs no map."""
+    def record(self, times: Sequence[float], rows: Sequence[bytes]) -> Record:
+        """Frames of `signals`, each packed as doubles, as an event that needs no map."""
         channels = {}
-        for (name, channel), values in zip(self.channels.items(), np.array(rows).T, strict=True):
+        table = np.frombuffer(b"".join(rows)).reshape(len(rows), len(self.channels))
+        for (name, channel), values in zip(self.channels.items(), table.T, strict=True):
             if name in self._words:
                 values = np.array([_word(n, self._words[name]) for n in values], dtype=object)
             channels[name] = replace(channel, values=values)
@@ -94,7 +102,7 @@ class Wiring:
             for name, column in columns
             if name in signals and column.input.type.kind == "number"
         }
-        self.channels, self._factors = _in_units(signals, units)
+        self.channels, factors = _in_units(signals, units)
         self._inputs: list[tuple[int | None, float, Any]] = [
             (
                 self._order.get(name),
@@ -103,13 +111,10 @@ class Wiring:
             )
             for name, column in columns
         ]
-        self._places = np.full((3, len(signals)), ONE)
-        self._weights = np.zeros((3, len(signals)), dtype=complex)
-        for number, signal in enumerate(signals.values()):
-            for term, (place, weight) in enumerate(signal.weights.items()):
-                self._places[term, number], self._weights[term, number] = place, weight
-        self._is_magnitude = np.array([one.part == "magnitude" for one in signals.values()])
-        self._angles = np.flatnonzero([one.part == "angle" for one in signals.values()])
+        self._sums = [
+            (tuple(signal.weights.items()), _PARTS[signal.part], factor)
+            for signal, factor in zip(signals.values(), factors, strict=True)
+        ]
 
 
 def _triggers(base: RuleBase) -> tuple[str, ...]:
@@ -141,7 +146,7 @@ def _signals(
 
 def _in_units(
     signals: dict[str, Signal], units: dict[str, Unit]
-) -> tuple[dict[str, Channel], Floats]:
+) -> tuple[dict[str, Channel], list[float]]:
     """An event table holds no bases, so inputs and their like are kept in the rules' units."""
 
     def family(name: str) -> tuple[str, str, str | None]:
@@ -154,7 +159,7 @@ def _in_units(
         unit = units.get(name, shared.get(family(name)))
         channels[name] = channel if unit is None else replace(channel, unit=str(unit))
         factors.append(1.0 if unit is None else channel.factor_to(unit, name))
-    return channels, np.array(factors)
+    return channels, factors
 
 
 def _word(number: float, words: list[str]) -> str | None:

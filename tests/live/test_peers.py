@@ -67,7 +67,7 @@ def by_kbrun(packets):
                 decoders[frame.id_code] = Decoder(parse(frame.kind, body))
             elif frame.kind == Kind.DATA:
                 decoder = decoders[frame.id_code]
-                values = zip(decoder.sources, decoder.values(frame.body).tolist(), strict=True)
+                values = zip(decoder.sources, decoder.values(frame.body), strict=True)
                 streams[frame.id_code].append((frame.fraction, list(values)))
     assert not any(splitter.damaged for splitter in splitters.values())
     return streams
