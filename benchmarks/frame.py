@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rivals
 from measure import Row
 from scheme import EVENT_FRAMES, Frame, fitted_tree, operator_rules, swings, write_knowledge
@@ -22,18 +23,30 @@ RIVALS = (  # name, engine, the events that it is given, target
 )
 
 
-def _timed(
-    step: Callable[..., Any], release: Callable[[], None], events: list[list[Frame]]
-) -> tuple[list[float], list[Any]]:
-    """Each event's seconds, and each frame's answer."""
-    seconds, answers = [], []
+def _timed(step: Callable[..., Any], frames: list[Frame]) -> tuple[float, list[Any]]:
+    frames = [(now, dict(values)) for now, values in frames]  # just made, for either side alike
+    began = time.process_time()
+    answers = [step(now, values) for now, values in frames]
+    return time.process_time() - began, answers
+
+
+def _race(kb: Any, rival: Any, events: list[list[Frame]]) -> tuple[float, float]:
+    """Microseconds a frame, for kbrun and the rival. They take turns, event by event, so that
+    both meet the same spells of a busy machine."""
+    session, seconds, seen = kb.start(), np.zeros(2), set()
+    session.step(-1 / 60, events[0][0][1])
     gc.collect()
     for frames in events:
-        began = time.process_time()
-        answers += [step(now, values) for now, values in frames]
-        seconds.append(time.process_time() - began)
-        release()
-    return seconds, answers
+        ours, states = _timed(session.step, frames)
+        theirs, answers = _timed(rival.step, frames)
+        if answers != [(bool(state.ost), bool(state.osb)) for state in states]:
+            sys.exit(f"{type(rival).__name__} and kbrun disagree")
+        seconds += ours, theirs
+        seen.update(answers)
+        session.scanner.reset_outputs()
+        rival.release()
+    assert len(seen) == 4 or len(events) < EVENTS, "the events do not bring out every answer"
+    return tuple(seconds / (len(events) * EVENT_FRAMES) * 1e6)
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -45,21 +58,11 @@ def rows(folder: Path) -> Iterator[Row]:
         kb = kbrun.load(folder / f"frame{leaves}")
         kb.start()
         yield Row(f"Load two trees of {leaves:,} leaves", time.process_time() - began, "s")
-        passes = []
-        for _ in range(2):  # in the first, Experta meets each combination of votes
-            session = kb.start()
-            session.step(-1 / 60, events[0][0][1])
-            ours, states = _timed(session.step, session.scanner.reset_outputs, events)
-            passes.append(sum(ours) / len(states) * 1e6)
-        yield Row(
-            f"One frame, {leaves:,} leaves", passes[1], "us", f"first pass {passes[0]:.1f} us"
-        )
-        expected = [(bool(state.ost), bool(state.osb)) for state in states]
-        assert len(set(expected)) == 4, "the events do not bring out every answer"
+        first, _ = _race(kb, rivals.Clips(trees, rules), events)
+        yield Row("One frame, while Experta meets each combination of votes", first, "us")
         for name, engine, count, target in RIVALS:
-            rival = engine(trees, rules)
-            theirs, answers = _timed(rival.step, rival.release, events[:count])
-            if answers != expected[: count * EVENT_FRAMES]:
-                sys.exit(f"{name} and kbrun disagree, with {leaves} leaves")
-            detail = f"{sum(theirs) / len(answers) * 1e6:,.0f} us, equal on {len(answers):,} frames"
-            yield Row(f"  faster than {name}", sum(theirs) / sum(ours[:count]), "x", detail, target)
+            ours, theirs = _race(kb, engine(trees, rules), events[:count])
+            detail = (
+                f"{ours:.1f} against {theirs:,.0f} us, equal on {count * EVENT_FRAMES:,} frames"
+            )
+            yield Row(f"  faster than {name}", theirs / ours, "x", detail, target)
