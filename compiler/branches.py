@@ -1,5 +1,6 @@
 """A tree's leaves, written as flat rules → the nested `if`s that find the one that holds."""
 
+import re
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from kbrun.compiler.schedule import Schedule
 
 NO_RULE = -1
 MAX_REPEATED_CODE = 2_000_000  # characters, if each leaf had to compute every signal for itself
+THRESHOLD = re.compile(r"^(v\d+) [<>]=? \(?-?\d[^ ]*$")  # a signal against a number
 
 
 class Leaf(NamedTuple):
@@ -33,11 +35,18 @@ class Choice(NamedTuple):
             yield from _prepare(self.conditions, schedule, ready, self.indent)
         yield f"{self.indent}{self.target} = {NO_RULE}"
         yield f"{self.indent}while True:"
-        yield from self._branches(self.leaves, 0, schedule, ready, self.indent + "    ")
+        yield from self._branches(self.leaves, 0, schedule, ready, set(), self.indent + "    ")
 
     def _branches(
-        self, leaves: list[Leaf], depth: int, schedule: Schedule, ready: set[str], indent: str
+        self,
+        leaves: list[Leaf],
+        depth: int,
+        schedule: Schedule,
+        ready: set[str],
+        known: set[str],
+        indent: str,
     ) -> Iterator[str]:
+        """`known` are the signals that an earlier split has shown to be no NaN."""
         # Only the smaller side of a split is nested, so the deepest tree stays in Python's limit.
         while len(leaves) > 1 and all(len(leaf.tests) > depth for leaf in leaves):
             split = leaves[0].tests[depth]
@@ -45,15 +54,21 @@ class Choice(NamedTuple):
             if len(sides) < 2 or sum(map(len, sides.values())) < len(leaves):
                 break  # these rules do not form a tree from here on
             smaller, larger = sorted(sides, key=lambda test: len(sides[test]))
+            compared = set(THRESHOLD.findall(smaller))
             yield from _prepare(smaller, schedule, ready, indent)
             if sides[smaller]:
                 yield f"{indent}if {smaller}:"
-                inner = indent + "    "
-                yield from self._branches(sides[smaller], depth + 1, schedule, set(ready), inner)
-            yield f"{indent}if not ({larger}): break"
-            leaves, depth = sides[larger], depth + 1
+                yield from self._branches(
+                    sides[smaller], depth + 1, schedule, {*ready}, known | compared, indent + "    "
+                )
+            if not (sides[smaller] and compared & known):
+                yield f"{indent}if not ({larger}): break"
+            leaves, depth, known = sides[larger], depth + 1, known | compared
         for number, tests in leaves:
-            remaining = " and ".join(true for true, _ in tests[depth:]) or "True"
+            remaining = " and ".join(true for true, _ in tests[depth:])
+            if not remaining:
+                yield f"{indent}{self.target} = {number}"
+                break
             yield from _prepare(remaining, schedule, ready, indent)
             yield f"{indent}if {remaining}: {self.target} = {number}; break"
         yield f"{indent}break"

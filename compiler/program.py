@@ -22,7 +22,7 @@ Consult = Callable[[int, tuple[bool | None, ...]], int]
 
 
 class Program:
-    """With `by_network`, rules are put to Experta, and no signal or memory is ever skipped.
+    """With `by_network`, rules are put to Experta, and no signal, memory or vote is skipped.
 
     `watched` expressions are computed too, and handed to a callback on every frame.
     """
@@ -45,7 +45,7 @@ class Program:
 
         shown = "".join(f"{writer.atom(node, element)}, " for node, element in watched)
         voting = VoteWriter(base, writer, self._inputs, by_network)
-        votes = "".join(f"({voting.fields(name, kind)}), " for name, kind in self.targets.items())
+        votes = [voting.fields(name, kind) for name, kind in self.targets.items()]
         self.groups, self.tree_variables = voting.groups, voting.tree_variables
         self._schedule = Schedule(writer, writer.lines if by_network else [shown, *voting.always])
         self.source = self._function(voting, votes, shown)
@@ -104,8 +104,10 @@ class Program:
                     self._writer.define(defined, element)
         return inputs
 
-    def _function(self, voting: VoteWriter, votes: str, shown: str) -> str:
+    def _function(self, voting: VoteWriter, votes: list[list[str]], shown: str) -> str:
         row = f"[{', '.join(self._inputs)}]"
+        distinct = dict.fromkeys(field for fields in votes for field in fields)
+        by_element = "".join(f"({', '.join(fields)}), " for fields in votes)
         body = [
             "time, row = yield changed",
             f"{row} = row",
@@ -121,9 +123,9 @@ class Program:
             *self._schedule.frame_lines(),
             *voting.lines(self._schedule),
             *([f"if watch: watch(({shown}))"] if shown else []),
-            f"votes = ({votes})",
-            "if votes == last: changed = None",
-            "else: changed = last = votes",
+            f"votes = ({', '.join(distinct)},)",
+            f"if votes == last and {not self.by_network}: changed = None",
+            f"else: last = votes; changed = ({by_element})",
         ]
         memories = ", ".join(f"m{number}" for number in range(len(self._writer.memories)))
         loop = "".join(f"        {line}\n" for line in body)

@@ -91,7 +91,7 @@ class VoteWriter:
         self._inputs_of = cache(self._find_inputs)
         self._rules_of = cache(self._find_rules)
 
-    def fields(self, element: str, kind: str | None) -> str:
+    def fields(self, element: str, kind: str | None) -> list[str]:
         """Code for the fields of `Votes`."""
         fields = [
             self._operator_winner(element, kind, output, veto)
@@ -105,7 +105,7 @@ class VoteWriter:
         for source in model.TREES:
             present = judged and source in self.base.trees
             fields.append(self._tree_says(source, element) if present else repr(ABSENT))
-        return ", ".join([*fields, self._separating(element) if judged else "True"])
+        return [*fields, self._separating(element) if judged else "True"]
 
     def lines(self, schedule: Schedule) -> Iterator[str]:
         """What must run, after the signals, for the fields to have their values."""

@@ -60,11 +60,11 @@ class ObservedScanner(Scanner):
 
     def new_stretch(self) -> Stretch | None:
         """The stretch that starts on this frame, if one does."""
-        if self._votes == self._seen:
+        tally = self._tally
+        if tally.votes == self._seen:
             return None
-        self._seen = dict(self._votes)
-        votes = {element: Votes(*said) for element, said in self._seen.items()}
-        return Stretch(self.time, self.state, votes, dict(self._verdicts))
+        self._seen = tally.votes
+        return Stretch(self.time, self.state, tally.votes, tally.verdicts)
 
 
 class History:

@@ -13,7 +13,7 @@ from kbrun.kb.memory import Memory
 from kbrun.kb.model import OPERATOR, OST, STABLE, UNSTABLE, Expression, Rule, Value
 
 
-@dataclass(frozen=True)
+@dataclass
 class Moment:
     time: float
     program: Program

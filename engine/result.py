@@ -41,7 +41,7 @@ class Gap:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Change:
     """An output going on or off. `rule` is the one that raised it."""
 

@@ -3,23 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf, isfinite
-from typing import Any
-from weakref import WeakKeyDictionary
 
 from kbrun.compiler.branches import NO_RULE
 from kbrun.compiler.network import Network
 from kbrun.compiler.program import Program, Row
-from kbrun.compiler.votes import IN_FAULT, Votes
-from kbrun.engine.merge import Ballot, Verdict, merge, remembered_merge
+from kbrun.compiler.votes import IN_FAULT
+from kbrun.engine.merge import Verdict
 from kbrun.engine.moment import Moment
 from kbrun.engine.result import Change, Gap, Output, State
+from kbrun.engine.tally import NOTHING, Tally, counter
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.model import NONE, OSB, OST, UNAVAILABLE, Rule
 
 LONGEST_INTERVAL = 0.101  # seconds; frames further apart have a gap between them
 LONGEST_GAP = 0.25  # seconds; a longer one could hide a slip
-
-_VERDICTS: WeakKeyDictionary[Program, dict[tuple[Any, ...], Verdict]] = WeakKeyDictionary()
 
 
 def _telling(gaps: list[Gap]) -> list[Gap]:
@@ -48,13 +45,10 @@ class Scanner:
         self.changes: list[Change] = []
         self.outputs: list[Output] = []
         self.gaps: list[Gap] = []
-        self._by_network = program.by_network
         self._networks = [Network(group) for group in program.groups]
         self._scan, self._memories = program.start(self._consult, watch)
-        self._places = list(enumerate(program.targets))
-        self._votes: dict[str, Any] = {}
-        self._verdicts: dict[str, Verdict] = {}
-        self._known = _VERDICTS.setdefault(program, {})
+        self._count = counter(program)
+        self._tally = NOTHING
         self._raised: dict[tuple[str, str], tuple[int, Rule]] = {}  # its place in `outputs`
         self._blind: dict[str, int] = {}  # its place in `gaps`
         self._starting: set[str] = set()
@@ -72,11 +66,10 @@ class Scanner:
             raise InputError(f"at {time:g} s a signal is too large to compute: {error}") from None
         except StopIteration:
             raise InputError("an earlier frame could not be computed", help="start again") from None
-        if self._by_network:  # Experta merges every frame afresh
-            self._known = {}
-            votes = votes or tuple(self._votes.values())
         if votes is not None:
-            self._count(votes)
+            before, self._tally = self._tally, self._count(votes)
+            if self._tally.lamps != before.lamps:
+                self._show(before, is_first=before is NOTHING)
         return self.state
 
     def moment(self) -> Moment:
@@ -85,8 +78,8 @@ class Scanner:
             self._moment = Moment(
                 self.time,
                 self.program,
-                {element: Votes(*votes) for element, votes in self._votes.items()},
-                dict(self._verdicts),
+                self._tally.votes,
+                self._tally.verdicts,
                 self.program.variables_of(self._scan),
                 self._memories,
                 [memory.mark for memory in self._memories],
@@ -100,12 +93,12 @@ class Scanner:
     def conclusion(self) -> tuple[str, tuple[Gap, ...]]:
         """The decision on all frames so far, and the gaps that bear on it."""
         gaps = _telling(self.gaps)
-        if not self._votes:
+        if self._tally is NOTHING:
             gaps = [Gap(name, 0.0, None, "there are no frames") for name in self.program.targets]
         elif not self.outputs:
             gaps += [
                 Gap(element, self.time, None, "the record ends while a fault is on")
-                for element, votes in self._votes.items()
+                for element, votes in self._tally.votes.items()
                 if IN_FAULT in votes
             ]
         in_doubt = {gap.element for gap in gaps}
@@ -119,9 +112,8 @@ class Scanner:
         """Release latched trips and forget the event. Timers and signals run on."""
         for kept in (self.changes, self.outputs, self.gaps, self._raised, self._blind):
             kept.clear()
-        self._verdicts.clear()
-        if self._votes:
-            self._count(tuple(self._votes.values()))
+        if self._tally is not NOTHING:
+            self._show(NOTHING, is_first=False)
 
     def open_gaps(self) -> list[Gap]:
         return [self.gaps[place] for place in self._blind.values()]
@@ -139,7 +131,7 @@ class Scanner:
     def _leap_to(self, time: float) -> None:
         if not isfinite(time) or time <= self.time:
             raise InputError(f"time must rise, but {time} s follows {self.time} s")
-        if not self._votes or self._is_leaping:
+        if self._tally is NOTHING or self._is_leaping:
             return
         # Empty frames, so that no timer or rate runs across the gap: one at once, and one
         # where each longer hold ends.
@@ -153,27 +145,20 @@ class Scanner:
         finally:
             self._is_leaping = False
 
-    def _verdict(self, votes: tuple[Any, ...]) -> Verdict:
-        rules = self.program.base.rules
-        priorities = (0 if number == NO_RULE else rules[number].priority for number in votes[:4])
-        ballot = Ballot._make((*priorities, *votes[4:]))
-        self._known[votes] = (merge if self._by_network else remembered_merge)(ballot)
-        return self._known[votes]
+    def _show(self, before: Tally, is_first: bool) -> None:
+        """Update the outputs and gaps of the elements whose lamps differ from `before`."""
+        self._moment, changes = None, len(self.changes)
+        is_new = before is NOTHING
+        for element, verdict in self._tally.verdicts.items():
+            if before is NOTHING or verdict.lamps != before.verdicts[element].lamps:
+                self._update_outputs(element, verdict)
+                if verdict.blind != (element in self._blind):
+                    self._toggle_gap(element, is_first)
+                    is_new = True
+        if is_new or len(self.changes) > changes:
+            self.state = self._state()
 
-    def _count(self, all_votes: tuple[tuple[Any, ...], ...]) -> None:
-        first_frame, moved, verdicts = not self._votes, [], self._verdicts
-        for place, element in self._places:
-            votes = self._votes[element] = all_votes[place]
-            verdict = self._known.get(votes) or self._verdict(votes)
-            if element not in verdicts or verdict.lamps != verdicts[element].lamps:
-                moved.append(element)
-            verdicts[element] = verdict
-        if not moved:
-            return
-        self._moment = None
-        for element in moved:
-            self._update_outputs(element)
-            self._update_gaps(element, first_frame)
+    def _state(self) -> State:
         ost, osb, blind = [], [], []
         for element in self.program.targets:
             if (OST, element) in self._raised:
@@ -183,11 +168,11 @@ class Scanner:
             if element in self._blind:
                 blind.append(element)
         decision = OST if ost else OSB if osb else UNAVAILABLE if blind else NONE
-        self.state = State(decision, tuple(ost), tuple(osb), tuple(blind))
+        return State(decision, tuple(ost), tuple(osb), tuple(blind))
 
-    def _update_outputs(self, element: str) -> None:
+    def _update_outputs(self, element: str, verdict: Verdict) -> None:
         for output in (OSB, OST):
-            cause, key = self._verdicts[element].outputs.get(output), (output, element)
+            cause, key = verdict.outputs.get(output), (output, element)
             if cause and key not in self._raised:
                 rule = self.moment().rule_behind(cause, element)
                 self._raised[key] = (len(self.outputs), rule)
@@ -196,22 +181,22 @@ class Scanner:
                 )
             elif not cause and key in self._raised and output == OSB:  # OST latches
                 place, rule = self._raised.pop(key)
-                self.outputs[place] = replace(self.outputs[place], off=self.time)
+                was = self.outputs[place]
+                self.outputs[place] = Output(OSB, element, was.on, self.time, was.source, was.rule)
             else:
                 continue
             self.changes.append(
                 Change(self.time, output, element, bool(cause), rule, self.moment())
             )
 
-    def _update_gaps(self, element: str, first_frame: bool) -> None:
-        blind = self._verdicts[element].blind
-        if blind and element not in self._blind:
+    def _toggle_gap(self, element: str, first_frame: bool) -> None:
+        if element not in self._blind:
             self._blind[element] = len(self.gaps)
             self.gaps.append(Gap(element, self.time, None, self._why_blind(element)))
-            votes = Votes(*self._votes[element])
+            votes = self._tally.votes[element]
             if first_frame and votes.operator_has_data and votes.trip_veto != NO_RULE:
                 self._starting.add(element)
-        elif not blind and element in self._blind:
+        else:
             place = self._blind.pop(element)
             # A veto that holds from the first frame and then lifts, as when a dead line is
             # switched on, hid nothing: the inputs were there.

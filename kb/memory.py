@@ -12,6 +12,7 @@ from typing import Any
 
 Truth = bool | None
 TOLERANCE = 1e-5  # seconds; record times are rounded
+ROUNDER = 2.0**52  # adding it drops a fraction, far faster than `round` does
 
 
 class Memory:
@@ -120,17 +121,14 @@ class Count(Memory):
 
 class Since(Memory):
     def __init__(self) -> None:
-        self.last_true: float | None = None
+        self.last_true = -inf
 
     def step(self, time: float, condition: Truth) -> float:
-        if condition:
-            self.last_true = time
-            return 0.0
         if condition is None:
             return nan
-        if self.last_true is None:
-            return inf
-        return ((time - self.last_true) * 1e5 + 0.5) // 1.0 / 1e5  # to the tolerance
+        if condition:
+            self.last_true = time
+        return ((time - self.last_true) * 1e5 + ROUNDER - ROUNDER) / 1e5  # to the tolerance
 
 
 class Previous(Memory):
