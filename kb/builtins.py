@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kbrun.kb import functions, memory, sliding, tracking
+from kbrun.kb import functions, memory, screening, sliding, tracking
 from kbrun.kb.model import NEGATIVE, SCALE, Kind, Value
 from kbrun.kb.units import DEGREE, PLAIN, PU, SECOND, Unit
 
@@ -150,10 +150,10 @@ BUILTINS: dict[str, Builtin] = {
     # Following a machine
     "jump": Builtin((NUMBER,), tracking.Jump),
     "coast": Builtin((NUMBER,), tracking.Coast, options=OVER),
-    "wild": Builtin((ANGLE,), tracking.Wild, "bool", options={"limit": ANGLE} | OVER),
+    "wild": Builtin((ANGLE,), screening.Wild, "bool", options={"limit": ANGLE} | OVER),
     "stray": Builtin(
         (PER_UNIT_PHASOR,) * 2,
-        tracking.Stray,
+        screening.Stray,
         "bool",
         options={"limit": PER_UNIT, "most": PER_UNIT} | OVER,
     ),

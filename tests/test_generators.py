@@ -95,6 +95,20 @@ def test_one_wrong_value_does_not_trip(grid, deep, signal):
         assert grid[0].run(changed(record, spoil, "G1.")).decision != "OST", event.path.name
 
 
+@pytest.mark.parametrize("signal", ["v_angle", "i_angle", "angle", "v", "i"])
+def test_a_channel_that_goes_wrong_in_a_swing_and_stays_so_does_not_trip(grid, deep, signal):
+    element = "G9." if grid[0].name == "ieee39" else "G1."
+    for event, record in deep:
+        wrong = record.time > event.t_clear + 0.15
+
+        def spoil(values, name, wrong=wrong):
+            spoiled = values + 60 if "angle" in name else values * 0.5
+            return np.where(wrong & name.endswith(signal), spoiled, values)
+
+        result = grid[0].run(changed(record, spoil, element))
+        assert result.decision == "UNAVAILABLE", event.path.name
+
+
 @pytest.mark.parametrize("factor", [0.8, 0.9, 1.1, 1.3])
 def test_one_wrong_voltage_does_not_clear_a_fault(grid, deep, factor):
     for event, record in deep:

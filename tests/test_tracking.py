@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kbrun.kb.functions import widest_gap
-from kbrun.kb.tracking import Coast, Jump, RotorAngle, Stray, Wild
+from kbrun.kb.screening import Stray, Wild
+from kbrun.kb.tracking import Coast, Jump, RotorAngle
 
 NAN = math.nan
 
@@ -64,20 +65,20 @@ def test_stray_accepts_a_fault_and_its_clearing(slip, length):
 @given(
     st.sampled_from([0.5, 1.4, 5, 1j, -1, cmath.rect(1, 0.4)]),
     st.sampled_from([(1, 0), (0, 1), (1, 1)]),
-    st.integers(1, 3),
+    st.integers(1, 10),
 )
 def test_stray_refuses_just_the_frames_with_a_wrong_size_or_angle(error, powers, length):
-    frames = [machine(frame, 0.02) for frame in range(40)]
-    wrong = list(range(20, 20 + length))
+    frames = [machine(frame, 0.003) for frame in range(140)]
+    wrong = list(range(120, 120 + length))
     for frame in wrong:
         frames[frame] = [x * error**power for x, power in zip(frames[frame], powers, strict=True)]
     assert strays(frames) == wrong
 
 
-def test_stray_grows_used_to_a_noisy_pmu():
+def test_stray_bears_with_a_noisy_pmu():
     noise = Random(0).gauss
     frames = [[x * complex(noise(1, 0.01), noise(0, 0.01)) for x in machine(0)] for _ in range(400)]
-    assert [frame for frame in strays(frames) if frame > 100] == []
+    assert strays(frames) == []
 
 
 @given(st.floats(0.1, 1.1), st.floats(-0.5, 0.5), st.floats(-3, 3))
