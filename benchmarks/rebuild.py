@@ -26,7 +26,10 @@ STUDIES = ("train", "critical", "border", "hard-train")
 METHOD = Method(folds=3, max_leaves=60, false_trip_cost=300)
 SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4, IDSS: 4.5}}
 SUMS = {"ieee39": 4, "smib": 3}
-NOT_FEATURES = ("voltage_step", "voltage_before_fault", "since_fault_began")  # they find faults
+NOT_FEATURES = (  # they find faults
+    *("voltage_step", "voltage_before_fault", "since_fault_began"),
+    *("power_jump", "stepped", "stayed"),
+)
 
 
 def rows_of(source, rows):
