@@ -106,8 +106,11 @@ class Candidate:
             write_text(output, self.text)
         elif (output / MANIFEST_NAME).exists():
             swap(self._files, output)
-        else:
+        elif output.exists():
             write_files(self._files, output)
+        else:  # whole or not at all, since half a folder would stand in the way of a new try
+            write_files(self._files, self._scratch / ".whole")
+            (self._scratch / ".whole").rename(output)
 
     def _staged(self) -> KnowledgeBase:
         self.text = self._files[self._tree_file] = formatted(SourceFile(self._tree_file, self.text))

@@ -75,6 +75,17 @@ def test_the_knowledge_stays_old_or_new(cli, tmp_path, monkeypatch, at_each_writ
         assert cli(*command.split()).status == 0 and knowledge_in(stored) == new
 
 
+def test_a_new_candidate_appears_whole_or_not_at_all(cli, tmp_path, monkeypatch, at_each_write):
+    monkeypatch.chdir(tmp_path)
+    write_events(tmp_path / "events", (100, 120, 160, 500, 600, 700))
+    write_kb(tmp_path / "running")
+    was_there = []
+    at_each_write(lambda _: was_there.append((tmp_path / "new").exists()))
+    command = "learn events --kb running --output new --folds 2 --jobs 1"
+    assert cli(*command.split()).status == 0
+    assert set(was_there) == {False} and kbrun.load("new").base.trees
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:tops")
 def test_a_simulation_resumes_to_the_same_events(cli, tmp_path, at_each_write):
     pytest.importorskip("tops")
