@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +35,10 @@ class Inputs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def simulate(self, events: int) -> tuple[Path, float]:
-        study, library = self.folder / f"study{events}.toml", self.folder / f"events{events}"
-        study.write_text(f'model = "ieee39"\nseed = {SEED}\nevents = {events}\n')
+    def simulate(self, events: int, buses: bool = False) -> tuple[Path, float]:
+        library = self.folder / f"{'buses' if buses else 'events'}{events}"
+        study, more = library.with_suffix(".toml"), "record_buses = true\n" * buses
+        study.write_text(f'model = "ieee39"\nseed = {SEED}\nevents = {events}\n{more}')
         return library, wall_seconds(KBRUN, "simulate", study, "--output", library)
 
     @cached_property
@@ -135,6 +137,10 @@ def commands(inputs: Inputs) -> Iterator[Row]:
     for count, (events, seconds) in libraries.items():
         yield Row(f"kbrun simulate, {count} events", seconds, "s")
         timed |= _on_library(f"{count} events", events, inputs.folder / f"candidate{count}")
+    timed |= _on_journals(inputs.folder, inputs.slip)
+    for count in (10, EVENTS // 2):
+        events, _ = inputs.simulate(count, buses=True)
+        timed[f"run, with where to split, {count} events"] = (events, *KB)
     for name, arguments in timed.items():
         command = name.replace(",", " ").split()[0]
         yield Row(f"kbrun {name}", wall_seconds(KBRUN, command, *arguments), "s")
@@ -144,7 +150,9 @@ def _on_rules(folder: Path) -> Calls:
     import scheme
     from sklearn.tree import export_text
 
-    calls: Calls = {f"test, {kb}": (kb,) for kb in ("line", "ieee39")}
+    calls: Calls = {}
+    for kb in ("line", "ieee39"):
+        calls |= {f"test, {kb}": (kb,), f"init, {kb}": (folder / f"own-{kb}", "--from", kb)}
     for leaves in (12, 250):
         tree, text = scheme.fitted_tree(leaves, 3), folder / f"tree{leaves}.txt"
         kb = scheme.write_knowledge(folder / f"kb{leaves}", [tree], scheme.operator_rules())
@@ -165,6 +173,22 @@ def _on_event(size: str, event: Path, folder: Path) -> Calls:
         f"report, {size}": (event, *KB, "--output", folder / "report.html"),
         f"console, {size}": (event, *KB),
     }
+
+
+def _on_journals(folder: Path, event: Path) -> Calls:
+    from kbrun.live.journal import Entry, Journal
+
+    changes = kbrun.load("ieee39").run(kbrun.read(event)).changes
+    entries = [
+        Entry(one.output, "", one.time, one.element, one.on, trace=one.trace.as_dict())
+        for one in changes
+    ]
+    calls: Calls = {}
+    for count in (100, 10_000):
+        journal = Journal(folder / f"journal{count}.sqlite")
+        journal.add(islice(cycle(entries), count))
+        calls[f"log, {count:,} entries"] = (journal.path,)
+    return calls
 
 
 def _on_library(size: str, events: Path, candidate: Path) -> Calls:
