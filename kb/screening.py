@@ -54,7 +54,7 @@ class Stray(Memory):
         self.over = over
         self.noise = 0.0  # the flux's usual distance from its course
         self.step_size, self.step_time = 0.0, -inf  # of the latest switching
-        self.error, self.error_time = 0j, -inf  # of the latest frame that was clearly wrong
+        self.error, self.error_time = 0j, -inf  # of the latest refused frames, if clearly wrong
         self.last = self.earlier = (-inf, 0j, 0j, 0j)  # accepted: time, flux, its slope, voltage
 
     def step(
@@ -93,12 +93,17 @@ class Stray(Memory):
             return False
         voltage_step = voltage - voltage_1 - (voltage_1 - voltage_2) * ahead
         step_size = min(abs(voltage_step), abs(flux_step - voltage_step))
-        # The rotor circuits go on moving the flux for some frames after a switching.
-        settling = self.step_size * exp((self.step_time - time) / SETTLING)
+        # The rotor circuits go on moving the flux for some frames after a switching. One just
+        # before the last frame has not moved it yet, and so was not noted.
+        unnoted = abs(voltage_1 - voltage_2) - abs(flux_1 - flux_2)
+        settling = max(
+            self.step_size * exp((self.step_time - time) / SETTLING),
+            unnoted * exp((time_1 - time) / SETTLING),
+        )
         turned = abs(flux_1 - flux_2) * max(ahead, 1.0)
         curve = 1.5 * turned * turned / max(abs(flux_1), 0.1)  # the course is an arc, not a line
         widening = min(max(ahead, 1.0), WIDEST)
-        allowed = min(limit * widening + 2.0 * step_size + settling, most * widening) + curve
+        allowed = min(limit * widening + 2.0 * (step_size + settling), most * widening) + curve
         if abs(flux_step) <= allowed:
             if step_size > settling:
                 self.step_size, self.step_time = step_size, time
@@ -108,6 +113,7 @@ class Stray(Memory):
                 return True
         elif abs(flux - flux_1) <= limit:  # switching can end a course
             return True
-        if abs(flux_step) > CLEARLY * allowed:
-            self.error, self.error_time = flux_step, time
+        if self.error_time <= time_1:  # the first refusal in a row; later ones are less sure
+            is_clear = abs(flux_step) > CLEARLY * allowed
+            self.error, self.error_time = flux_step if is_clear else 0j, time
         return False

@@ -75,6 +75,12 @@ def test_stray_refuses_just_the_frames_with_a_wrong_size_or_angle(error, powers,
     assert strays(frames) == wrong
 
 
+def test_stray_accepts_a_flux_that_moves_only_on_the_frame_after_the_fault():
+    steady, stepped = (1.0, 0.8), (0.8, 0.8 - 0.8j)  # the same flux
+    frames = [steady] * 100 + [stepped] + [(0.8, 0.8 - 0.4j)] * 10
+    assert strays(frames) == []
+
+
 def test_stray_bears_with_a_noisy_pmu():
     noise = Random(0).gauss
     frames = [[x * complex(noise(1, 0.01), noise(0, 0.01)) for x in machine(0)] for _ in range(400)]
