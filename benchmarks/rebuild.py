@@ -28,7 +28,7 @@ SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4, IDSS: 4.5}}
 SUMS = {"ieee39": 4, "smib": 3}
 NOT_FEATURES = (  # they find faults
     *("voltage_step", "voltage_before_fault", "since_fault_began"),
-    *("power_jump", "stepped", "stayed"),
+    *("mean_power_jump", "size_of_step", "rest_of_step"),
 )
 
 
