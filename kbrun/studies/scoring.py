@@ -20,6 +20,7 @@ from kbrun.studies.replay import Reader, for_each_event
 
 CONFIDENCE = 0.95
 TIME_TOLERANCE = 1e-9
+LABEL_ROUNDING = 5e-5  # seconds; labels give times to 0.1 ms
 WORST_KEPT = 10
 
 FALSE_TRIP, NO_TRIP, LATE, IN_TIME, SECURE = "false trip", "no trip", "late", "in time", "secure"
@@ -125,7 +126,7 @@ def judge(event: LabelledEvent, result: Result) -> Judged:
         blocked=bool(blocks),
         blocked_in_fault=start is not None
         and end is not None
-        and any(start < on < end and on != result.ost_time for on in blocks),
+        and any(start < on < end - LABEL_ROUNDING and on != result.ost_time for on in blocks),
     )
 
 
