@@ -35,7 +35,7 @@ _OPPOSITE = {
     ">=": "{0} < {1}",
     "==": "({0} < {1} or {0} > {1})",
 }
-LONGEST_SUM = 100  # terms in one line; Python compiles a sum by recursion
+LONGEST_SUM = 100  # terms in one bracket; Python compiles a sum by recursion
 VARIABLE = re.compile(r"v\d+")
 
 
@@ -46,6 +46,12 @@ def unknown_of(type_: Type) -> Value:
 def _known(code: str, type_: Type) -> str:
     # `not` makes a plain bool of what a NumPy number answers.
     return f"{code} is not None" if unknown_of(type_) is None else f"not {code} != {code}"
+
+
+def _sum(terms: list[str]) -> str:
+    """Not by `sum`, which is slower, and whose rounding differs between Python versions."""
+    groups = (terms[first : first + LONGEST_SUM] for first in range(0, len(terms), LONGEST_SUM))
+    return f"({' + '.join('(' + ' + '.join(group) + ')' for group in groups)})"
 
 
 def is_comparison(node: Expression) -> bool:
@@ -219,18 +225,12 @@ class SignalWriter:
             return f"{self.share(how)}({', '.join(rows)})"
         words: dict[str, object] = {"count": float(len(names))}
         if "{sum}" in how:
-            words["sum"] = self._sum(values[0])
+            words["sum"] = _sum(values[0])
         if "{top}" in how:
             top = f"{self.share(top_place)}({rows[-1]})"
             is_fixed = call.arguments[-1].type.constant
             words["top"] = self._folded(top, call) if is_fixed else self.kept(top)
         return f"({how.format(*rows, **words)})"
-
-    def _sum(self, terms: list[str]) -> str:
-        """Not by `sum`, which is slower, and whose rounding differs between Python versions."""
-        while len(terms) > LONGEST_SUM:
-            terms = [self.kept(self._sum(terms[:LONGEST_SUM])), *terms[LONGEST_SUM:]]
-        return f"({' + '.join(terms)})"
 
     def _remembering(self, call: Call, builtin: Builtin, element: str | None) -> str:
         pairs = list(zip(call.arguments, builtin.signature, strict=True))

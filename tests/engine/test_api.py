@@ -172,3 +172,15 @@ def test_a_tree_deeper_than_python_can_nest(knowledge, event, monkeypatch, budge
     )
     kb = knowledge("input x: number\nlet y = 2 * x", self=tree)
     assert kb.run(event({"x": 52.2})).first("OSB").rule == "leaf_105"
+
+
+def test_settings_and_signals_are_summed_across_the_most_elements_allowed(knowledge):
+    kb = knowledge("""
+        each unit {
+          input x: number
+          setting weight = 2
+        }
+        rule right when total(weight) == 2000 and mean(x) == 499.5
+          and at_highest(x, of: -x) == 0 and at_highest(x, of: weight) == 0 then OSB
+    """)
+    assert kb.start().step(0, {f"U{n}.x": float(n) for n in range(1000)}).decision == "OSB"
