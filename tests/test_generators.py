@@ -142,9 +142,10 @@ def test_angle_offset_and_steady_frequency_change_no_trip(grid, deep, shift, her
         assert kb.run(turned).ost_time == kb.run(record).ost_time, event.path.name
 
 
-def test_a_pmu_filter_that_spreads_each_switching_causes_no_false_trip(grid):
+@pytest.mark.parametrize("weights", [(1, 1), (1, 2, 1), (1, 3, 3, 1)])
+def test_a_pmu_filter_that_spreads_each_switching_causes_no_false_trip(grid, weights):
     kb, events = grid
-    taps = np.array([1, 2, 1]) / 4 if kb.name == "ieee39" else np.array([1, 3, 3, 1]) / 8
+    taps = np.array(weights) / sum(weights)
     for event, record in [*deepest_stable(grid, 15), *[e for e in events if e[0].unstable][:5]]:
         channels = {}
         for name in (name for name in record.channels if not name.endswith("angle")):
