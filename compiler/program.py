@@ -132,9 +132,11 @@ class Program:
         # Python reaches the first 256 variables that it meets the fastest.
         busiest = [variable for variable, _ in Counter(VARIABLE.findall(loop)).most_common()]
         starting = ["time", "last", "changed", "good_row", "good_time", *voting.flags, *busiest]
+        carried = self._writer.carried
         return (
             "def scan(memories, fill, consult, watch):\n"
             f"    {' = '.join(starting)} = None\n"
+            f"    [{', '.join(carried)}] = {list(carried.values())}\n"
             f"    [{memories}] = memories\n"
             f"    while True:\n{loop}"
         )

@@ -11,7 +11,9 @@ class Schedule:
     def __init__(self, writer: SignalWriter, always: Iterable[str]) -> None:
         self._lines = writer.lines
         self.each_frame: set[str] = set()
-        self.each_frame.update(self.missing(" ".join([*writer.memory_of, *always])))
+        self.each_frame.update(
+            self.missing(" ".join([*writer.memory_of, *writer.carried, *always]))
+        )
         self.on_demand = [one for one in self._lines if one not in self.each_frame]
 
     def frame_lines(self) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any
 from kbrun.kb.builtins import MAX_DURATION, MODEL_FILE, VOCABULARY, Builtin, lookup
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.functions import top_place
-from kbrun.kb.memory import Memory
+from kbrun.kb.memory import TOLERANCE, Memory
 from kbrun.kb.model import (
     COMPARISONS,
     Call,
@@ -86,6 +86,7 @@ class SignalWriter:
         self.namespace: dict[str, Any] = {"__builtins__": {"TypeError": TypeError}, **VOCABULARY}
         self.memories: list[Callable[[], Memory]] = []
         self.memory_of: dict[str, int] = {}  # variable: its place in `memories`
+        self.carried: dict[str, Value] = {}  # variables that last from frame to frame: their start
         self._named: dict[tuple[str, str | None], str] = {}
         self._variables: dict[object, str] = {}
         self._constants: dict[str, Value] = {}
@@ -211,6 +212,8 @@ class SignalWriter:
         parts = [self.value(one, element) for one in call.arguments]
         if not isinstance(how, str):
             return f"{self.share(how)}({', '.join(parts)})"
+        if call.function == "choose" and self._constants.get(parts[0]) is not None:
+            return parts[1 if self._constants[parts[0]] else 2]
         if call.function == "/" and self._constants.get(parts[1]):
             how = "{0} / {1}"
         how = how.replace("{known}", _known("{0}", call.arguments[0].type))
@@ -238,21 +241,51 @@ class SignalWriter:
         options += [
             self._constants[self.value(one, element)] for one, p in pairs if p is MODEL_FILE
         ]
-        options += [unknown_of(call.type)] * builtin.takes_unknown
         varying = [one for one, p in pairs if not p.duration and p is not MODEL_FILE]
-        assert isinstance(builtin.how, type)
-        idle = builtin.how.idle if self.skips_idle and issubclass(builtin.how, Memory) else ""
+        how = builtin.at_once if builtin.at_once and not any(options) else builtin.how
+        if isinstance(how, str):
+            signals = [(self.value if one.type.per else self.atom)(one, element) for one in varying]
+            return self._recurring(how, signals, options, unknown_of(call.type))
+        assert isinstance(how, type)
+        idle = how.idle if self.skips_idle and issubclass(how, Memory) else ""
         signals = [  # kept in a variable where it is read twice, or by every element
             (self.value if one.type.per and f"{{{i}}}" not in idle else self.atom)(one, element)
             for i, one in enumerate(varying)
         ]
         key = (call.function, repr(options), *signals)
         if key not in self._variables:
-            number = self.remember(partial(builtin.how, *options))
+            number = self.remember(partial(how, *options))
             variable = self._new_variable(key)
             self.memory_of[variable] = number
             line = f"{variable} = m{number}.step({', '.join(['time', *signals])})"
             if idle:
                 line = f"if not ({idle.format(*signals, last=variable, self=f'm{number}')}): {line}"
             self.lines[variable] = line
+        return self._variables[key]
+
+    def _recurring(self, how: str, signals: list[str], options: list[Any], unknown: Value) -> str:
+        """An expression that reaches the frame before. It costs far less than a memory's call."""
+        words = {}
+        if "{before}" in how or how.count("{0}") > 1:
+            signals[0] = self.kept(signals[0])
+        if "{before}" in how:
+            words["before"] = self._before(signals[0], unknown)
+        if "{interval}" in how or "{decay}" in how:
+            words["interval"] = self.kept(f"(time - {self._before('time', math.nan)})")
+        if "{decay}" in how:
+            words["decay"] = self.kept(f"exp(-{words['interval']} / {max(options[0], TOLERANCE)})")
+        code = how.format(*signals, last="{last}", **words)
+        if "{last}" not in code:
+            return code if VARIABLE.fullmatch(code) else f"({code})"
+        return self._carry(code, unknown, "{last} = " + code)
+
+    def _before(self, code: str, unknown: Value) -> str:
+        waiting = self._variables.get(("waiting", code)) or self._new_variable(("waiting", code))
+        self.carried[waiting] = unknown
+        return self._carry(("before", code), unknown, f"{{last}} = {waiting}; {waiting} = {code}")
+
+    def _carry(self, key: object, start: Value, line: str) -> str:
+        if key not in self._variables:
+            variable = self._new_variable(key)
+            self.carried[variable], self.lines[variable] = start, line.format(last=variable)
         return self._variables[key]

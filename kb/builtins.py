@@ -19,6 +19,7 @@ VOCABULARY: dict[str, Any] = {
     "nan": math.nan,
     "inf": math.inf,
     "sqrt": math.sqrt,
+    "exp": math.exp,
     "sin": math.sin,
     "cos": math.cos,
     "tan": math.tan,
@@ -57,6 +58,9 @@ class Builtin:
 
     An expression may also hold {unknown}, and {known} for "the first argument is known". Across
     elements it may hold their {sum} and {count}, and the {top} place in the last argument.
+
+    These reach the frame before: {last} is the result on it, {before} the first argument on it,
+    {interval} the time since, and {decay} the share that a first-order lag keeps over that time.
     """
 
     parameters: tuple[Parameter, ...]
@@ -66,10 +70,12 @@ class Builtin:
     options: dict[str, Parameter] = field(default_factory=dict)
     across: bool = False  # takes the values of all elements
     repeats: bool = False  # f(a, b, c) is f(f(a, b), c)
-    takes_unknown: bool = False  # is made with the unknown value of its kind
+    at_once: str = ""  # the expression where its duration is zero
 
     @property
     def remembers(self) -> bool:
+        if isinstance(self.how, str):
+            return any(word in self.how for word in ("{last}", "{before}", "{interval}"))
         return isinstance(self.how, type)
 
     @property
@@ -134,14 +140,28 @@ BUILTINS: dict[str, Builtin] = {
     "count": Builtin((TRUTH,), memory.Count, "number", PLAIN, RESET),
     "since": Builtin((TRUTH,), memory.Since, "number", SECOND),
     # Signals through time
-    "interval": Builtin((), memory.Interval, "number", SECOND),
-    "previous": Builtin((ANYTHING,), memory.Previous, takes_unknown=True),
-    "sample": Builtin((ANYTHING,), memory.Sample, options={"during": TRUTH}, takes_unknown=True),
+    "interval": Builtin((), "{interval}", "number", SECOND),
+    "previous": Builtin((ANYTHING,), "{before}"),
+    "sample": Builtin(
+        (ANYTHING,),
+        "new if {1} and (new := {0}) is not None and new == new else {last}",
+        options={"during": TRUTH},
+    ),
     "delayed": Builtin((QUANTITY,), memory.Delayed, options=OVER),
-    "rate": Builtin((QUANTITY,), memory.Rate, unit=lambda unit: unit / SECOND, options=OVER),
+    "rate": Builtin(
+        (QUANTITY,),
+        memory.Rate,
+        unit=lambda unit: unit / SECOND,
+        options=OVER,
+        at_once="({0} - {before}) / {interval}",
+    ),
     "integral": Builtin((NUMBER,), memory.Integral, unit=lambda unit: unit * SECOND, options=RESET),
     "unwrap": Builtin((ANGLE,), memory.Unwrap, "number", DEGREE),
-    "smooth": Builtin((QUANTITY,), memory.Smooth, options=OVER | RESET),
+    "smooth": Builtin(
+        (QUANTITY,),
+        "{0} if {1} or (new := {0} + ({last} - {0}) * {decay}) != new else new",
+        options=OVER | RESET,
+    ),
     "peak": Builtin((NUMBER,), memory.Peak, options=RESET),
     "average": Builtin((NUMBER,), memory.Average, options=OVER),
     "maximum": Builtin((NUMBER,), memory.Maximum, options=OVER),

@@ -9,15 +9,29 @@ Numbers = tuple[float, ...]
 
 
 def highest(values: Numbers) -> float:
-    return nan if isnan(sum(values)) else max(values)
+    """A plain loop is faster than `max` and a search for NaN."""
+    top = values[0]
+    for value in values:
+        if not value <= top:
+            if value != value:
+                return nan
+            top = value
+    return top
 
 
 def lowest(values: Numbers) -> float:
-    return nan if isnan(sum(values)) else min(values)
+    bottom = values[0]
+    for value in values:
+        if not value >= bottom:
+            if value != value:
+                return nan
+            bottom = value
+    return bottom
 
 
 def top_place(values: Numbers) -> int | None:
-    return None if isnan(sum(values)) else values.index(max(values))
+    top = highest(values)
+    return values.index(top) if top == top else None
 
 
 def widest_gap(values: Numbers) -> float:

@@ -7,7 +7,7 @@ An unknown number is NaN (the only value for which `x != x`); an unknown truth i
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable
-from math import exp, fsum, inf, isfinite, nan
+from math import fsum, inf, isfinite, nan
 from typing import Any
 
 Truth = bool | None
@@ -131,36 +131,6 @@ class Since(Memory):
         return ((time - self.last_true) * 1e5 + ROUNDER - ROUNDER) / 1e5  # to the tolerance
 
 
-class Previous(Memory):
-    def __init__(self, unknown: Any) -> None:
-        self.last = unknown
-
-    def step(self, time: float, value: Any) -> Any:
-        last, self.last = self.last, value
-        return last
-
-
-class Interval(Memory):
-    def __init__(self) -> None:
-        self.last = nan
-
-    def step(self, time: float) -> float:
-        last, self.last = self.last, time
-        return time - last
-
-
-class Sample(Memory):
-    idle = "not {1} and {last} is not None"
-
-    def __init__(self, unknown: Any) -> None:
-        self.kept = unknown
-
-    def step(self, time: float, value: Any, when: Truth) -> Any:
-        if when and value is not None and value == value:
-            self.kept = value
-        return self.kept
-
-
 class Delayed(Memory):
     """The latest earlier frame that is at least `by` old."""
 
@@ -179,10 +149,7 @@ class Delayed(Memory):
 
 class Rate(Delayed):
     def step(self, time: float, value: float) -> float:
-        if self.by > 0.0:
-            return (value - Delayed.step(self, time, value)) / (time - self.old[0])
-        (old_time, old_value), self.old = self.old, (time, value)  # the frame before: no queue
-        return (value - old_value) / (time - old_time)
+        return (value - Delayed.step(self, time, value)) / (time - self.old[0])
 
 
 class Unwrap(Memory):
@@ -215,20 +182,6 @@ class Integral(Memory):
             self.total += (value + self.value) * (time - self.time) / 2.0
         self.time, self.value = time, value
         return self.total
-
-
-class Smooth(Memory):
-    """A first-order lag, which starts afresh after an unknown frame or on a reset."""
-
-    def __init__(self, over: float) -> None:
-        self.over = max(over, TOLERANCE)
-        self.time, self.level = nan, nan
-
-    def step(self, time: float, value: float, reset: Truth) -> float:
-        level = value + (self.level - value) * exp((self.time - time) / self.over)
-        self.time = time
-        self.level = value if reset or level != level else level
-        return self.level
 
 
 class Peak(Memory):

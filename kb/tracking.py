@@ -1,11 +1,12 @@
 """Built-ins that follow a machine through a swing, from PMU frames that may be lost."""
 
 from cmath import phase, rect
-from math import asin, degrees, exp, inf, nan, pi, tau
+from math import asin, exp, inf, nan, pi, tau
 
 from kbrun.kb.memory import TOLERANCE, Memory
 
 LONGEST_GAP = 0.25  # seconds, after which the rotor circuits are no longer known
+DEGREES = 180 / pi  # in a radian
 
 
 class Jump(Memory):
@@ -57,27 +58,42 @@ class RotorAngle(Memory):
         self.slow, self.fast = max(tq_transient, TOLERANCE), max(tq_subtransient, TOLERANCE)
         self.time, self.angle = -inf, 0.0
         self.ed_1 = self.ed_2 = self.iq = 0.0  # E′d, E″d and Iq
+        self.interval = nan
+        self.slow_share = self.fast_share = 0.0  # of its way, that each circuit goes in an interval
 
     def step(
         self, time: float, flux: complex, current: complex, xq: float, xq_1: float, x_2: float
     ) -> float:
-        if flux != flux or current != current:
-            return nan
-        elapsed = self.time - time
-        if elapsed < -LONGEST_GAP:
-            iq = (current * rect(1.0, -phase(flux + 1j * (xq - x_2) * current))).real
-            self.ed_1, self.ed_2, self.iq, elapsed = (xq - xq_1) * iq, (xq - x_2) * iq, iq, 0.0
-        ed_1, ed_2, iq = self.ed_1, self.ed_2, self.iq
-        self.ed_1 = ed_1 = ed_1 + (1.0 - exp(elapsed / self.slow)) * ((xq - xq_1) * iq - ed_1)
+        off_beat = time - self.time - self.interval
+        if not (off_beat < TOLERANCE and off_beat > -TOLERANCE):
+            self._new_interval(time, flux, current, xq, xq_1, x_2)
+        ed_1, ed_2, iq, share = self.ed_1, self.ed_2, self.iq, self.fast_share
+        ed_1 += self.slow_share * ((xq - xq_1) * iq - ed_1)
         # By the trapezium rule E″d is `known + gain * Iq`, and the new Iq depends on the angle
         # sought. Moving that term into the phasor solves for both at once.
-        share = 1.0 - exp(elapsed / self.fast)
-        gain = share * (xq_1 - x_2) / 2.0
+        gain = share * (xq_1 - x_2) * 0.5
         known = ed_2 + share * (ed_1 - ed_2) + gain * iq
         behind = flux + 1j * gain * current
-        size = abs(behind)
-        lag = asin(known / size) if abs(known) < size else pi / 2 if known > 0 else -pi / 2
-        angle = self.angle + (phase(behind) + lag - self.angle + pi) % tau - pi
+        size, angle = abs(behind), phase(behind)
+        if known < size and -known < size:
+            angle += asin(known / size)
+        elif size == size and known == known:
+            angle += pi / 2 if known > 0.0 else -pi / 2
+        else:
+            return nan
+        angle += (self.angle - angle + pi) // tau * tau
         self.iq = iq = (current * rect(1.0, -angle)).real
-        self.time, self.angle, self.ed_2 = time, angle, known + gain * iq
-        return degrees(angle)
+        self.time, self.angle = time, angle
+        self.ed_1, self.ed_2 = ed_1, known + gain * iq
+        return angle * DEGREES
+
+    def _new_interval(
+        self, time: float, flux: complex, current: complex, xq: float, xq_1: float, x_2: float
+    ) -> None:
+        self.interval = interval = time - self.time
+        if interval > LONGEST_GAP:
+            iq = (current * rect(1.0, -phase(flux + 1j * (xq - x_2) * current))).real
+            self.ed_1, self.ed_2, self.iq = (xq - xq_1) * iq, (xq - x_2) * iq, iq
+            self.interval, interval = nan, 0.0
+        self.slow_share = 1.0 - exp(-interval / self.slow)
+        self.fast_share = 1.0 - exp(-interval / self.fast)

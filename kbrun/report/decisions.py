@@ -15,12 +15,11 @@ from kbrun.engine.phrases import listed as listed
 from kbrun.engine.result import Change, Result
 from kbrun.kb.model import NONE, OPERATOR, OSB, OST, UNAVAILABLE
 from kbrun.records.record import Record
+from kbrun.report.long_table import long_table
 from kbrun.report.terminal import DECISION_STYLES, SOURCE_NAMES, plain
 from kbrun.report.traces import SHORT_DEPTH, trace_tree
 
 MAX_TIMELINE_ROWS = 40
-FIXED_WIDTH = 31  # of the decision and its times, in the table of many events
-WRAPPED_WIDTH = 10  # the least for each column that may wrap
 BUSY_BIT = 6  # a status bit that changes more often than this would crowd out the rest
 
 
@@ -120,39 +119,35 @@ def _shared_folder(events: Sequence[str]) -> tuple[Path, list[str]]:
     return folder, [str(Path(*path.parts[len(folder.parts) :])) for path in paths]
 
 
+def _row(name: str, result: dict[str, Any]) -> list[Text]:
+    trips = [one for one in result.get("outputs", ()) if one["output"] == OST]
+    times = (result.get(key) for key in ("osb_time", "ost_time"))
+    decision = result.get("decision", "unreadable")
+    return [
+        plain(name),
+        Text(decision, DECISION_STYLES.get(decision, "")),
+        *(Text("" if time is None else f"{time:.3f}") for time in times),
+        plain(" ".join(trip["element"] for trip in trips)),
+        plain(f"{trips[0]['source']}: {trips[0]['rule']}" if trips else ""),
+        plain(" ".join(result.get("split", {}).get("cut", ()))),
+    ]
+
+
 def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -> None:
     """`results` are as `Result.as_dict` gives them, or have an "error"."""
     folder, names = _shared_folder([result["event"] for result in results])
     has_splits = any("split" in result for result in results)
-    wrapping = ["tripped", "by", *["split at"] * has_splits]
-    room = out.width - FIXED_WIDTH - WRAPPED_WIDTH * len(wrapping)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column(
-        "event", overflow="fold", width=max(min(room, max(map(len, names))), WRAPPED_WIDTH)
-    )
-    for heading in ("decision", "OSB [s]", "OST [s]"):
-        table.add_column(heading, no_wrap=True)
-    for heading in wrapping:
-        table.add_column(heading, overflow="fold")
+    headings = ["event", "decision", "OSB [s]", "OST [s]", "tripped", "by"]
+    headings += ["split at"] * has_splits
+    rows = [_row(*pair)[: len(headings)] for pair in zip(names, results, strict=True)]
     decided = [result for result in results if "error" not in result]
-    for name, result in zip(names, results, strict=True):
-        trips = [one for one in result.get("outputs", ()) if one["output"] == OST]
-        times = (result.get(key) for key in ("osb_time", "ost_time"))
-        decision = result.get("decision", "unreadable")
-        table.add_row(
-            plain(name),
-            Text(decision, DECISION_STYLES.get(decision, "")),
-            *("" if time is None else f"{time:.3f}" for time in times),
-            plain(" ".join(trip["element"] for trip in trips)),
-            plain(f"{trips[0]['source']}: {trips[0]['rule']}" if trips else ""),
-            *[plain(" ".join(result.get("split", {}).get("cut", ())))] * has_splits,
-        )
     counts = Counter(result.get("decision", "unreadable") for result in results)
     order = (OST, OSB, NONE, UNAVAILABLE, "unreadable")
     tally = listed([f"{counts[decision]} {decision}" for decision in order if counts[decision]])
     out.print(f"{len(results)} events: {tally}.\n")
     if folder.parts:
         out.print(plain(f"In {folder}:"), soft_wrap=True)
-    out.print(table, "")
+    out.print(long_table(headings, rows, out.width), crop=False)
+    out.print()
     if decided:
         out.print(provenance(kb_name, decided[0]["kb_hash"], decided[0]["overrides"]))
