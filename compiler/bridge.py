@@ -41,7 +41,9 @@ def plausibility(inputs: Mapping[str, Column]) -> str:
             tests.append(f"({variable} is True or {variable} is False)")
         else:
             tests.append(f"{variable} and {variable} + '' == {variable}")  # only text adds to text
-    return " and ".join(tests) or "True"
+    # In groups, since Python compares fastest where it need not jump far.
+    groups = (tests[first : first + 8] for first in range(0, len(tests), 8))
+    return " and ".join(f"(True if {' and '.join(one)} else False)" for one in groups) or "True"
 
 
 def _usable(value: Any, kind: str, low: float, high: float) -> Value:

@@ -112,7 +112,7 @@ class Program:
             "time, row = yield changed",
             f"{row} = row",
             "try:",
-            f"    complete = True if {plausibility(self._inputs)} else False",
+            f"    complete = {plausibility(self._inputs)}",
             "except TypeError:",
             "    complete = False",
             "if complete:",
@@ -130,8 +130,10 @@ class Program:
         memories = ", ".join(f"m{number}" for number in range(len(self._writer.memories)))
         loop = "".join(f"        {line}\n" for line in body)
         # Python reaches the first 256 variables that it meets the fastest.
-        busiest = [variable for variable, _ in Counter(VARIABLE.findall(loop)).most_common()]
-        starting = ["time", "last", "changed", "good_row", "good_time", *voting.flags, *busiest]
+        each_frame = " ".join(line for line in body if not line.startswith(" "))
+        busiest = [name for name, _ in Counter(VARIABLE.findall(each_frame)).most_common()]
+        starting = ["time", "new", "complete", "last", "changed", "good_row", "good_time"]
+        starting += [*voting.flags, *busiest]
         carried = self._writer.carried
         return (
             "def scan(memories, fill, consult, watch):\n"

@@ -11,6 +11,7 @@ from typing import Any
 import chardet
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import SchemaValidator, core_schema
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.records.cells import column_values, decimal_mark, is_value, words
@@ -23,7 +24,10 @@ PARQUET_SUFFIXES = {".parquet", ".pq"}
 MAX_BYTES = 2_000_000_000
 MAX_COLUMNS = 20_000
 HEAD_LINES = 100  # the header is looked for among these
-BLOCK_CELLS = 500_000
+BLOCK_CELLS = 100_000
+
+# It reads numbers twice as fast as NumPy, and Polars is slow to import.
+_NUMBERS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 
 
 @dataclass(frozen=True)
@@ -149,14 +153,16 @@ class _Body:
 
     def add_numbers(self, lines: list[str], delimiter: str) -> bool:
         """The quick way, which takes a block of plain numbers and nothing else."""
-        if any(self._as_text) or self._decimal == "," or not any(map(str.strip, lines)):
+        lines = [line for line in lines if not line.isspace()]
+        text = delimiter.join(lines)
+        is_even = {line.count(delimiter) + 1 for line in lines} == {self._width}
+        if not is_even or any(self._as_text) or self._decimal == "," or "_" in text:
             return False
         try:
-            numbers = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+            cells = _NUMBERS.validate_python(text.split(delimiter))
         except ValueError:
             return False
-        if numbers.shape[1] != self._width:
-            return False
+        numbers = np.fromiter(cells, np.float64, len(cells)).reshape(-1, self._width)
         self._parts.append(_finite(np.ascontiguousarray(numbers.T)))
         self._count += len(numbers)
         return True
