@@ -265,7 +265,7 @@ class SignalWriter:
 
     def _recurring(self, how: str, signals: list[str], options: list[Any], unknown: Value) -> str:
         """An expression that reaches the frame before. It costs far less than a memory's call."""
-        words = {}
+        words = {"is_known": "is not None" if unknown is None else "== new"}
         if "{before}" in how or how.count("{0}") > 1:
             signals[0] = self.kept(signals[0])
         if "{before}" in how:

@@ -144,7 +144,7 @@ BUILTINS: dict[str, Builtin] = {
     "previous": Builtin((ANYTHING,), "{before}"),
     "sample": Builtin(
         (ANYTHING,),
-        "new if {1} and (new := {0}) is not None and new == new else {last}",
+        "new if {1} and (new := {0}) {is_known} else {last}",
         options={"during": TRUTH},
     ),
     "delayed": Builtin((QUANTITY,), memory.Delayed, options=OVER),

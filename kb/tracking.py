@@ -56,7 +56,7 @@ class RotorAngle(Memory):
 
     def __init__(self, tq_transient: float, tq_subtransient: float) -> None:
         self.slow, self.fast = max(tq_transient, TOLERANCE), max(tq_subtransient, TOLERANCE)
-        self.time, self.angle = -inf, 0.0
+        self.time, self.angle, self.turns = -inf, 0.0, 0.0
         self.ed_1 = self.ed_2 = self.iq = 0.0  # E′d, E″d and Iq
         self.interval = nan
         self.slow_share = self.fast_share = 0.0  # of its way, that each circuit goes in an interval
@@ -81,11 +81,13 @@ class RotorAngle(Memory):
             angle += pi / 2 if known > 0.0 else -pi / 2
         else:
             return nan
-        angle += (self.angle - angle + pi) // tau * tau
+        turned = angle - self.angle
+        if turned > pi or turned < -pi:
+            self.turns -= 360.0 * round(turned / tau)
         self.iq = iq = (current * rect(1.0, -angle)).real
         self.time, self.angle = time, angle
         self.ed_1, self.ed_2 = ed_1, known + gain * iq
-        return angle * DEGREES
+        return angle * DEGREES + self.turns
 
     def _new_interval(
         self, time: float, flux: complex, current: complex, xq: float, xq_1: float, x_2: float

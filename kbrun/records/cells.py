@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import SchemaValidator, core_schema
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.records.clock import DATE, parse_stamp
@@ -21,6 +22,8 @@ _GROUPED = {
     for mark, decimal in (",.", ".,")
 }
 _FRACTION = {mark: re.compile(rf"[-+]?[\d., ]*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ",."}
+# It reads numbers three times as fast as NumPy, and Polars is slow to import.
+_FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -56,6 +59,22 @@ def is_value(cell: str) -> bool:
     if number(cell) is not None or number(cell, ",") is not None:
         return True
     return bool(parse_stamp(cell) or DATE.fullmatch(cell))
+
+
+def plain_numbers(lines: Sequence[str], delimiter: str, width: int) -> Floats | None:
+    """A row for each line that is not blank, if all hold `width` numbers and nothing else."""
+    lines = [line for line in lines if not line.isspace()]
+    text = ",".join(lines).replace(delimiter, ",")
+    if {line.count(delimiter) + 1 for line in lines} != {width} or "_" in text:
+        return None
+    try:
+        try:
+            cells = _FLOATS.validate_json(f"[{text}]", strict=True)
+        except ValueError:  # JSON, the quickest, has no "+1", ".5" or "nan"
+            cells = _FLOATS.validate_python(text.split(","))
+        return np.fromiter(cells, np.float64, len(cells)).reshape(len(lines), width)
+    except ValueError:
+        return None
 
 
 def column_values(cells: Sequence[str], decimal: str) -> NDArray[Any]:

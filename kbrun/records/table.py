@@ -11,10 +11,9 @@ from typing import Any
 import chardet
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import SchemaValidator, core_schema
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
-from kbrun.records.cells import column_values, decimal_mark, is_value, words
+from kbrun.records.cells import column_values, decimal_mark, is_value, plain_numbers, words
 from kbrun.records.record import spelling
 from kbrun.records.recording import Column
 from kbrun.records.table_header import Header, find_header
@@ -25,9 +24,6 @@ MAX_BYTES = 2_000_000_000
 MAX_COLUMNS = 20_000
 HEAD_LINES = 100  # the header is looked for among these
 BLOCK_CELLS = 100_000
-
-# It reads numbers twice as fast as NumPy, and Polars is slow to import.
-_NUMBERS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 
 
 @dataclass(frozen=True)
@@ -153,17 +149,12 @@ class _Body:
 
     def add_numbers(self, lines: list[str], delimiter: str) -> bool:
         """The quick way, which takes a block of plain numbers and nothing else."""
-        lines = [line for line in lines if not line.isspace()]
-        text = delimiter.join(lines)
-        is_even = {line.count(delimiter) + 1 for line in lines} == {self._width}
-        if not is_even or any(self._as_text) or self._decimal == "," or "_" in text:
+        if any(self._as_text) or self._decimal == ",":
             return False
-        try:
-            cells = _NUMBERS.validate_python(text.split(delimiter))
-        except ValueError:
+        numbers = plain_numbers(lines, delimiter, self._width)
+        if numbers is None:
             return False
-        numbers = np.fromiter(cells, np.float64, len(cells)).reshape(-1, self._width)
-        self._parts.append(_finite(np.ascontiguousarray(numbers.T)))
+        self._parts.append(_finite(numbers.T.copy()))
         self._count += len(numbers)
         return True
 

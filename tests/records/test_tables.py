@@ -6,9 +6,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.units import DEGREE, PLAIN, PU, parse_unit
+from kbrun.records.cells import plain_numbers
 from kbrun.records.reader import read
 from kbrun.records.table import read_table
 
@@ -195,3 +198,25 @@ def test_public_tables_open_with_a_map(shared, save, file, column, unit, first):
     record = read(shared / "records" / file, save("map.toml", text))
     assert record.values("G.x", parse_unit(unit))[0] == pytest.approx(first)
     assert (np.diff(record.time) > 0).all()
+
+
+SPELLINGS = ("{!r}", "{:.17e}", "{:+.3f}", " {:.0f} ", "{:012.4f}", "{:.0f}.")
+ODD_CELLS = ("nan", "NaN", "", "true", "null", '"1"', "[1]", "1_0", "1,5", "1e999", "9" * 400, "-0")
+CELLS = st.builds(str.format, st.sampled_from(SPELLINGS), st.floats()) | st.sampled_from(ODD_CELLS)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=3), st.sampled_from(",;\t"))
+@example([("1", "2"), ("",), ("3e2", "-4.5")], ";")
+@example([("1",), ("2", "3", "4")], ",")
+def test_the_quick_way_reads_numbers_as_python_does_or_not_at_all(rows, delimiter):
+    lines = [delimiter.join(row) + "\n" for row in rows]
+    numbers = plain_numbers(lines, delimiter, 2)
+    cells = [line.split(delimiter) for line in lines if line.strip()]
+    try:
+        expected = np.array([[float(cell.replace("_", "?")) for cell in row] for row in cells])
+    except ValueError:
+        expected = np.empty(0)
+    if expected.shape[1:] == (2,):
+        np.testing.assert_array_equal(numbers, expected)
+    else:
+        assert numbers is None
