@@ -27,7 +27,7 @@ METHOD = Method(folds=3, max_leaves=60, false_trip_cost=300)
 SURENESS = {"ieee39": {SELF: 6, IDSS: 8}, "smib": {SELF: 4, IDSS: 4.5}}
 SUMS = {"ieee39": 4, "smib": 3}
 NOT_FEATURES = (  # they find faults
-    *("voltage_step", "voltage_before_fault", "since_fault_began"),
+    *("voltage_step", "voltage_fall", "voltage_before_fault", "since_fault_began"),
     *("mean_power_jump", "size_of_step", "rest_of_step"),
 )
 

@@ -142,21 +142,41 @@ def test_angle_offset_and_steady_frequency_change_no_trip(grid, deep, shift, her
         assert kb.run(turned).ost_time == kb.run(record).ost_time, event.path.name
 
 
-@pytest.mark.parametrize("weights", [(1, 1), (1, 2, 1), (1, 3, 3, 1)])
+def filtered(record, weights):
+    """As a PMU with this filter would give it, each frame stamped at the middle of its window."""
+    taps, channels = np.array(weights) / sum(weights), {}
+    for name in (name for name in record.channels if not name.endswith("angle")):
+        size, angle = record.channels[name], record.channels[f"{name}_angle"]
+        phasors = np.convolve(size.values * np.exp(1j * np.radians(angle.values)), taps, "valid")
+        channels[name] = replace(size, values=abs(phasors))
+        channels[f"{name}_angle"] = replace(angle, values=np.angle(phasors, deg=True))
+    return replace(record, time=record.time[len(taps) // 2 :][: len(phasors)], channels=channels)
+
+
+def m_class(record):
+    """The reference filter of IEEE C37.118.1 for 50 frames/s. It rings after a step."""
+    step = record.time[1] - record.time[0]
+    half = int(0.089 / step)
+    return np.sinc(4 * 7.75 * step * np.arange(-half, half + 1)) * np.hamming(2 * half + 1)
+
+
+@pytest.mark.parametrize("weights", [(1, 1), (1, 2, 1), (1, 3, 3, 1), (1,) * 5, m_class])
 def test_a_pmu_filter_that_spreads_each_switching_causes_no_false_trip(grid, weights):
     kb, events = grid
-    taps = np.array(weights) / sum(weights)
     for event, record in [*deepest_stable(grid, 15), *[e for e in events if e[0].unstable][:5]]:
-        channels = {}
-        for name in (name for name in record.channels if not name.endswith("angle")):
-            size, angle = record.channels[name], record.channels[f"{name}_angle"]
-            phasors = np.convolve(
-                size.values * np.exp(1j * np.radians(angle.values)), taps, "valid"
-            )
-            channels[name] = replace(size, values=abs(phasors))
-            channels[f"{name}_angle"] = replace(angle, values=np.angle(phasors, deg=True))
-        result = kb.run(replace(record, time=record.time[len(taps) - 1 :], channels=channels))
+        result = kb.run(filtered(record, weights(record) if callable(weights) else weights))
         assert result.decision == ("OST" if event.unstable else "OSB"), event.path.name
+
+
+@pytest.mark.parametrize("weights", [(1, 2, 1), m_class])
+def test_through_a_filter_a_fault_is_on_until_its_clearing_and_no_longer(shared, weights):
+    events = read_library([shared / "events" / "smib"])
+    for event in (event for event in events if not event.unstable):
+        record = kbrun.read(event.path)
+        record = filtered(record, weights(record) if callable(weights) else weights)
+        fault = load("smib").signals(record, ["fault"]).channels["fault"].values
+        ends = record.time[np.flatnonzero(fault[:-1] > fault[1:])[0]]
+        assert ends == pytest.approx(event.last_clearing, abs=0.035), event.path.name
 
 
 def test_each_source_decides_an_example(root):
