@@ -10,9 +10,7 @@ from kbrun.compiler.check_rules import named
 from kbrun.compiler.logic import TRUE, Formula, Logic, Term, every, some
 from kbrun.compiler.solver import OUT_OF_TIME, Finding, Solver, free_in, undecided
 from kbrun.kb import model
-from kbrun.kb.model import IDSS, OSB, OST, SELF, STABLE, UNSTABLE, Name, Rule
-
-TREE_NAMES = {SELF: "the self-induced tree", IDSS: "the IDSS replica"}
+from kbrun.kb.model import IDSS, OSB, OST, STABLE, TREE_NAMES, UNSTABLE, Name, Rule
 
 
 @dataclass(eq=False)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 from kbrun.compiler.votes import IN_FAULT, PENDING, STEADY, applies
 from kbrun.engine.explain import Proof, prove, trace
-from kbrun.engine.merge import TREE_NAMES
 from kbrun.engine.misses import VOTING, Route, gate_needs, rule_needs, tripping_leaves
 from kbrun.engine.moment import Moment
 from kbrun.engine.nearness import Gauge, Need, fact_need
 from kbrun.engine.phrases import evidence, failure, rule_words
 from kbrun.kb import model
-from kbrun.kb.model import OPERATOR, OST, STABLE, Call, Definition, Rule, walk
+from kbrun.kb.model import OPERATOR, OST, STABLE, TREE_NAMES, Call, Definition, Rule, walk
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from operator import itemgetter
 from pathlib import Path
@@ -59,8 +60,12 @@ class KnowledgeBase:
         """Replay a record."""
         scanner = Scanner(self.program(self.elements_in(record), engine))
         advance = scanner.advance
-        for time, row in frames(scanner.program, record):
-            advance(time, row)
+        try:
+            for time, row in frames(scanner.program, record):
+                advance(time, row)
+        except InputError as error:
+            placed = (replace(one, where=one.where or record.name) for one in error.problems)
+            raise InputError.of(placed) from None
         return self.result(scanner, record.name)
 
     def replay(self, record: Record) -> Iterator[Scanner]:

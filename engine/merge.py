@@ -16,6 +16,7 @@ from kbrun.kb.model import (
     OST,
     SELF,
     STABLE,
+    TREE_NAMES,
     TREE_PRIORITY,
     UNSTABLE,
 )
@@ -62,7 +63,6 @@ Separating = _fact("Separating")
 OperatorBlind = _fact("OperatorBlind")
 
 _POLICY: list[Production] = []
-TREE_NAMES = {SELF: "the self-induced tree", IDSS: "the IDSS replica"}
 
 
 def _rule(*patterns: Any) -> Callable[[Callable[..., None]], None]:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from kbrun.compiler.signals import is_comparison
 from kbrun.engine.explain import compared, shown
-from kbrun.engine.merge import TREE_NAMES
 from kbrun.engine.moment import Moment
 from kbrun.engine.nearness import REGIONS, Need, is_separating, parts_of
-from kbrun.kb.model import OPERATOR, Call, Expression, Literal, Name, Rule
+from kbrun.kb.model import OPERATOR, TREE_NAMES, Call, Expression, Literal, Name, Rule
 
 MAX_EVIDENCE = 2
 MAX_NAMED = 10

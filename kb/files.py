@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chardet
 from pydantic import BaseModel, ValidationError
 
 from kbrun.kb.diagnostics import InputError, Problem, did_you_mean
+from kbrun.kb.encoding import encoding_of
 
 MAX_TEXT_BYTES = 8_000_000
 
@@ -18,7 +18,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def decode(data: bytes, where: str, encoding: str | None = None) -> str:
-    encoding = encoding or chardet.detect(data)["encoding"]
+    encoding = encoding or encoding_of(data)
     if encoding is None:
         raise InputError("this is not a text file", where)
     try:
@@ -44,6 +44,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"is not valid TOML: {error}", str(path)) from None
+
+
+def in_known_case(data: Any, schema: type[BaseModel]) -> Any:
+    """A table whose keys are typed in any letter case, with those of `schema` in its own."""
+    if not isinstance(data, dict):
+        return data
+    keys = {key.lower(): key for key in data if key.lower() in schema.model_fields.keys() - data}
+    renamed = {typed: known for known, typed in keys.items()}
+    return {renamed.get(key, key): value for key, value in data.items()}
 
 
 def validated(schema: type[Schema], data: object, where: str) -> Schema:

@@ -1,11 +1,12 @@
 """`kb.toml`: what a knowledge base's folder holds, and the grid it is for."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from kbrun.kb.diagnostics import InputError
-from kbrun.kb.files import read_toml, validated
+from kbrun.kb.files import in_known_case, read_toml, validated
 
 FORMAT = 1
 MANIFEST_NAME = "kb.toml"
@@ -38,8 +39,16 @@ class Manifest(BaseModel):
     elements: dict[str, dict[str, Settings]] = {}  # kind, then name
 
 
+def manifest_keys(typed: dict[str, Any]) -> dict[str, Any]:
+    """The manifest's table, whatever letter case its keys were typed in."""
+    data: dict[str, Any] = in_known_case(typed, Manifest)
+    if "sources" in data:
+        data["sources"] = in_known_case(data["sources"], Sources)
+    return data
+
+
 def read_manifest(path: Path) -> Manifest:
-    data = read_toml(path)
+    data = manifest_keys(read_toml(path))
     if data.get("format", FORMAT) != FORMAT:
         raise InputError(
             f"is in format {data['format']!r}, and this kbrun reads format {FORMAT}",

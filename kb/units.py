@@ -131,7 +131,10 @@ def parse_unit(text: str) -> Unit:
 
 def parse_quantity(text: str) -> tuple[float, Unit]:
     """A number and its unit, from text such as "110 kV"."""
-    match = _QUANTITY.fullmatch(text)
+    if re.match(r"\s*[-+]?[1-9]\d{0,2},\d{3}(?!\d)", text):
+        hint = "write decimals with a point, and thousands with no comma"
+        raise InputError(f"the comma in '{text}' could mark decimals or thousands", help=hint)
+    match = _QUANTITY.fullmatch(re.sub(r"(?<=\d),(?=\d)", ".", text, count=1))
     if match is None or not math.isfinite(float(match[1])):
         raise InputError(f"'{text}' is not a quantity", help="write a number and its unit")
     return float(match[1]), parse_unit(match[2])

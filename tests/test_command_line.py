@@ -1,10 +1,16 @@
 """What all commands share: options, refusals, and users' text that stays text."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from swing_library import RULES, write_events, write_kb
+
+import kbrun
+from kbrun.studies.study import read_study
 
 RECORD_OPTIONS = ("--map", "--encoding", "--rate", "--frequency", "--nominal")
 READERS = "run why why-not console report inspect evaluate diff learn promote play"
@@ -69,3 +75,55 @@ def test_markup_stays_text(cli):
     assert cli("report", event, "--kb", "kb", "--output", "page.html").status == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_a_folder_gives_every_event_and_no_lock_file(cli):
+    for name in ("failed.csv", "~$e.xlsx", "._e.csv", "e.txt"):
+        Path("events", name).write_text(Path("events/e500.csv").read_text())
+    status, out, err = cli("run", "events", "--kb", "kb")
+    assert status == 0 and "3 events: 2 OST" in out and "e.txt: left out" in err
+
+
+def test_the_table_of_many_events_suits_a_legacy_console():
+    command = [sys.executable, "-m", "kbrun", "run", "events", "--kb", "kb"]
+    out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert b"-----" in out and b"\\u" not in out
+
+
+def test_a_pattern_names_an_event_where_the_shell_leaves_it(cli):
+    assert "was tripped" in cli("why", "events/e5*.csv", "--kb", "kb").out
+
+
+@pytest.mark.parametrize("line", ["evaluate events --kb kb", "learn events --kb kb"])
+def test_labelled_times_far_outside_their_record_are_refused(cli, line):
+    Path("events/labels.csv").write_text("file,label,t_slip\ne500.csv,unstable,920\n")
+    status, _, err = cli(*line.split())
+    assert status == 2 and "e500.csv: its t_slip is 920 s, but it runs from 0 to 1.19 s" in err
+
+
+def test_replace_spares_rules_that_were_written_by_hand(cli):
+    Path("mine.kbr").write_text(RULES)
+    status, _, err = cli("learn", "events", "--kb", "kb", "--output", "mine.kbr", "--replace")
+    assert (status, Path("mine.kbr").read_text()) == (2, RULES) and "no earlier candidate" in err
+
+
+def test_toml_takes_any_letter_case_and_decimal_commas(cli):
+    keys = 'Format = 1\n[Sources]\nOperator = "operator.kbr"\n[SETTINGS]\nlimit = "{} deg"\n'
+    Path("kb/kb.toml").write_text(keys.format("102,5"))
+    assert cli("run", "events/e500.csv", "--kb", "kb").out.startswith("OST")
+    assert kbrun.load("kb").run(kbrun.read("events/e500.csv")).ost_time == 0.41
+    write_events(Path("more"))
+    assert cli("learn", "more", "--kb", "kb", "--folds", 2, "--output", "new").status == 0
+    Path("kb/kb.toml").write_text(keys.format("1,025"))
+    assert "decimals or thousands" in cli("run", "events/e500.csv", "--kb", "kb").err
+    Path("study.toml").write_text('Model = "SMIB"\nEVENTS = 3')
+    study = read_study(Path("study.toml"))
+    assert (study.model, study.events, study.frame_rate) == ("smib", 3, 100)
+
+
+@pytest.mark.parametrize(
+    "remark", ["# ~{ab~}", "# plain\n" * 40_000 + "# 120°"], ids=["hz", "late"]
+)
+def test_a_rule_file_in_utf_8_is_read_as_it_is(remark):
+    Path("r.kbr").write_text(RULES + remark, encoding="utf-8")
+    assert kbrun.load("r.kbr").base.files[0].text == RULES + remark

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,9 +11,6 @@ from kbrun.cli.warnings import warn
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.units import PLAIN, parse_quantity, quantity_in
 
-Event = Annotated[
-    list[Path], typer.Argument(help="An event table or COMTRADE record; or several of one event.")
-]
 At = Annotated[
     str | None, typer.Option(metavar="TIME", help='Ask about one moment: 1.42, or "1420 ms".')
 ]
@@ -36,7 +32,7 @@ def question_command(question: str, help: str) -> Callable[..., None]:
     """The command for a function of engine.questions."""
 
     def command(
-        event: Event,
+        event: options.Event,
         kb: options.Kb,
         at: At = None,
         element: Element = None,

@@ -38,13 +38,25 @@ def for_workers(context: typer.Context, given: Any) -> Any:
     return given.absolute() if isinstance(given, Path) else [Path(one).absolute() for one in given]
 
 
+def _expanded(patterns: list[Path]) -> list[Path]:
+    from kbrun.kb.files import matching
+
+    return [path for pattern in patterns for path in matching(pattern)]
+
+
+Event = Annotated[
+    list[Path],
+    typer.Argument(
+        callback=_expanded, help="An event table or COMTRADE record; or several of one event."
+    ),
+]
 Kb = Annotated[
     str,
     typer.Option("--kb", metavar="KB", help="ieee39, smib, line, …, a folder, or a rule file."),
 ]
 Targets = Annotated[
     list[str],
-    typer.Argument(metavar="FILE|KB...", help="Rule files, knowledge bases, or folders of them."),
+    typer.Argument(metavar="FILE|KB", help="Rule files, knowledge bases, or folders of them."),
 ]
 Libraries = Annotated[
     list[Path], typer.Argument(callback=for_workers, help="Folders of events with a labels.csv.")
@@ -64,7 +76,7 @@ Engine = Annotated[
     ),
 ]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The record's code page, such as cp1251.")
+    str | None, typer.Option(metavar="NAME", help="The file's code page, such as cp1251.")
 ]
 Rate = Annotated[
     str | None, typer.Option(metavar="N", help="Frames per second, where a table lost them.")

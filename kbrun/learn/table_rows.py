@@ -15,7 +15,8 @@ from kbrun.learn.rows import Rows, class_reader
 from kbrun.records.cells import TRUTH, is_value, numbers_among_words
 from kbrun.records.record import Floats
 from kbrun.records.recording import Column
-from kbrun.records.table import Table, read_table
+from kbrun.records.table import read_table
+from kbrun.records.table_body import Table
 
 LABEL_HEADINGS = ("label", "class", "target", "outcome", "stability", "status", "state")
 GROUP_HEADINGS = ("family", "event", "event_id", "case", "case_id", "scenario", "run", "file")

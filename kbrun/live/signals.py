@@ -12,6 +12,7 @@ from kbrun.records.channel_map import ChannelMap, Element, Input, Phasor
 from kbrun.records.columns import Columns, with_units
 from kbrun.records.mapping import element_signals, with_base
 from kbrun.records.phasors import sequences
+from kbrun.records.quality import STATUS_NAMES
 from kbrun.records.record import Channel
 from kbrun.records.recording import Column
 
@@ -130,6 +131,11 @@ def _phasor_signals(
 
 
 def _element_signals(name: str, element: Element, columns: StreamColumns) -> dict[str, Signal]:
+    is_stat = str(element.status).rpartition(".")[2].casefold() in STATUS_NAMES
+    if element.status and not is_stat and columns.find(element.status):
+        message = f"'{element.status}' cannot be the status of {name}: a stream has its STAT word"
+        hint = "bind this channel under `inputs`, and give it a veto"
+        raise InputError(message, columns.where, hint)
     signals: dict[str, Signal] = {}
     for field, letter in (("voltage", "v"), ("current", "i")):
         if phases := getattr(element, field) or columns.named_phases(name, letter):

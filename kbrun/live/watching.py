@@ -12,7 +12,7 @@ from time import monotonic, sleep
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.live.decider import Notice
-from kbrun.live.journal import Entry, Journal
+from kbrun.live.journal import EVENT, NOTE, Entry, Journal
 from kbrun.live.link import Link
 from kbrun.live.monitor import Monitor
 from kbrun.live.wiring import Setup
@@ -41,7 +41,7 @@ class Watch:
                 while not (deciding.done() and self._notices.empty()):
                     if monotonic() >= deadline:
                         self.stop.set()
-                    entries = [self._completed(notice) for notice in self._pending()]
+                    entries = [one for notice in self._pending() for one in self._entries(notice)]
                     if entries:
                         self.journal.add(entries)
                     yield entries
@@ -71,7 +71,7 @@ class Watch:
             notices += [self._notices.get_nowait() for _ in range(self._notices.qsize())]
         return [notice for notice in notices if notice]
 
-    def _completed(self, notice: Notice) -> Entry:
+    def _entries(self, notice: Notice) -> list[Entry]:
         kb = self.setup.kb
         entry = replace(
             notice.entry,
@@ -82,6 +82,10 @@ class Watch:
             overrides=kb.overrides,
             trace=notice.change.trace.as_dict() if notice.change else None,
         )
-        if notice.record:
-            write(notice.record(), self.journal.file_of(entry))
-        return entry
+        try:
+            if notice.record:
+                write(notice.record(), self.journal.file_of(entry))
+        except InputError as error:  # the decision matters more than its frames
+            note = Entry(NOTE, entry.clock, entry.time, text=f"warning: {error}")
+            return [entry] * (entry.kind != EVENT) + self._entries(Notice(note))
+        return [entry]

@@ -11,30 +11,16 @@ from pydantic_core import SchemaValidator, core_schema
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.records.clock import DATE, parse_stamp
+from kbrun.records.decimals import GROUPED, DecimalMarks
 from kbrun.records.record import Floats
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "<na>", "nat"}
 NOT_A_NUMBER = BLANKS | {"none", "nil", "-", "--", "---", "—", "–", "?", ".", "missing", "bad"}
 TRUTH = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _ERROR_VALUE = re.compile(r"#[\w/]+[!?]|#nv|[-+]?(1\.#\w+|nan\(\w+\)|[qs]nan)|\*{3,}")
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark} '’\xa0\u202f]\d{{3}})+(?:[{decimal}]\d*)?")
-    for mark, decimal in (",.", ".,")
-}
-_FRACTION = {mark: re.compile(rf"[-+]?[\d., ]*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ",."}
 # It reads numbers three times as fast as NumPy, and Polars is slow to import.
 _FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema(), fail_fast=True))
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def decimal_mark(cells: Iterable[str], usual: str) -> str:
-    """ "." or ",", by the cells that can be read only one way, and else `usual`."""
-    votes = {".": 0, ",": 0}
-    for cell in cells:
-        for mark in votes:
-            if _FRACTION[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell):
-                votes[mark] += 1
-    return max(votes, key=lambda mark: (votes[mark], mark == usual))
 
 
 def number(cell: str, decimal: str = ".") -> float | None:
@@ -42,7 +28,7 @@ def number(cell: str, decimal: str = ".") -> float | None:
     text = cell.strip().lower().replace("−", "-")
     if text in NOT_A_NUMBER or _ERROR_VALUE.fullmatch(text):
         return math.nan
-    if _GROUPED["," if decimal == "." else "."].fullmatch(text):
+    if GROUPED["," if decimal == "." else "."].fullmatch(text):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
     try:
         if text.startswith("0x"):
@@ -106,7 +92,9 @@ def as_typed(text: str) -> str:
 
 def numbers_among_words(cells: NDArray[Any], name: str, where: str) -> Floats:
     """A measured column in which words such as "Comm Fail" stand for missing values."""
-    decimal = decimal_mark(filter(None, cells[:1000]), ".")
+    decimals = DecimalMarks([name], where)
+    decimals.learn({0: cells})
+    decimal = decimals.marks[0] or "."
     numbers = np.full(len(cells), np.nan)
     switch = {"yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
     first_word = None

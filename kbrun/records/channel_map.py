@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
-from kbrun.kb.files import read_toml, validated
+from kbrun.kb.files import in_known_case, read_toml, validated
 from kbrun.kb.units import parse_unit, quantity_in
 
 
@@ -57,7 +57,7 @@ class _Table(BaseModel):
     @classmethod
     def _from_name(cls, data: Any) -> Any:
         is_short = "column" in cls.model_fields and not isinstance(data, dict | BaseModel)
-        return {"column": data} if is_short else data
+        return {"column": data} if is_short else in_known_case(data, cls)
 
 
 class Phasor(_Table):
@@ -132,6 +132,7 @@ class ChannelMap(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _has_known_keys(cls, data: Any) -> Any:
+        data = in_known_case(data, cls)
         for key, value in data.items():
             is_kind = isinstance(value, dict) and all(
                 isinstance(element, dict | Element) for element in value.values()

@@ -10,9 +10,8 @@ from kbrun.kb.files import MAX_TEXT_BYTES, decode
 from kbrun.records.comtrade_config import parse_config
 from kbrun.records.comtrade_samples import parse_samples
 from kbrun.records.comtrade_time import sample_times
-from kbrun.records.recording import Recording
+from kbrun.records.recording import MAX_BYTES, Recording
 
-MAX_BYTES = 2_000_000_000
 MAX_SECONDS = 1e7
 SECTION = re.compile(rb"-- *file +type[: ]+(CFG|INF|HDR|DAT)\b[^\r\n]*\r?\n?", re.IGNORECASE)
 

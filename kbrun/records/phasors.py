@@ -44,7 +44,7 @@ def fourier(time: Floats, wave: Floats, frames: Floats, frequency: float, skew: 
 
     The window is an integral over time, so the sample rate may be anything and may change.
     """
-    known = np.isfinite(wave)
+    known = np.abs(wave) < 1e30  # recorders write larger numbers for "missing"
     if not known.all():
         time, wave = time[known], wave[known]
     if len(time) < 2:

@@ -13,6 +13,7 @@ from kbrun.kb.diagnostics import InputError
 from kbrun.kb.units import Unit, parse_unit
 from kbrun.records.record import Floats
 
+MAX_BYTES = 2_000_000_000  # of a file
 GAP_STEPS = 1.5  # a step this many times its neighbours is a gap
 
 

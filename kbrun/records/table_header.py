@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,12 +40,12 @@ def split_heading(heading: str) -> tuple[str, str]:
     return heading, ""
 
 
-def find_header(rows: list[list[str]]) -> Header:
+def find_header(rows: list[list[str]], expected: Collection[str] = ()) -> Header:
     """`rows` are the table's first, with their cells stripped; at least one is not blank."""
     filled = {index: sum(map(bool, row)) for index, row in enumerate(rows) if any(row)}
     typical = Counter(reversed(filled.values())).most_common(1)[0][0]
     wide = [index for index, count in filled.items() if 2 * count > typical]
-    found = _heading_rows(rows, wide)
+    found = _heading_rows(rows, wide, expected)
     if not found:
         width = max(len(rows[index]) for index in wide)
         return Header([(f"column {n}", "") for n in range(1, width + 1)], wide[0], [])
@@ -65,7 +66,7 @@ def find_header(rows: list[list[str]]) -> Header:
     return Header(headings, first_row, rows[found[-1]])
 
 
-def _heading_rows(rows: list[list[str]], wide: list[int]) -> list[int]:
+def _heading_rows(rows: list[list[str]], wide: list[int], expected: Collection[str]) -> list[int]:
     """The first run of rows that have words where the rows at the end have values."""
     last = [rows[index] for index in wide[1:][-TYPED_BY_ROWS:] or wide]
     typed = (
@@ -74,8 +75,9 @@ def _heading_rows(rows: list[list[str]], wide: list[int]) -> list[int]:
         if 2 * sum(is_value(row[column]) for row in last if column < len(row)) > len(last)
     )
     column = next(typed, None)
-    if column is None:
-        return wide[:1]
+    if column is None:  # all words, so only a heading that is expected tells it from a title
+        named = [index for index in wide if any(cell.lower() in expected for cell in rows[index])]
+        return (named or wide)[:1]
     found: list[int] = []
     values_seen = 0
     for index in wide:

@@ -15,7 +15,7 @@ from kbrun.records.cells import numbers_among_words
 from kbrun.records.clock import DATE, parse_date, parse_stamp
 from kbrun.records.record import Channel, Floats
 from kbrun.records.recording import Column, Recording, usual_step
-from kbrun.records.table import Table
+from kbrun.records.table_body import Table
 from kbrun.records.table_header import STATUS_UNIT
 
 DAY = 86400

@@ -1,6 +1,7 @@
 """What `kbrun watch` shows: the journal's lines as they come, above a board of the outputs."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from math import inf
 from time import monotonic
 
@@ -71,7 +72,10 @@ def show_live(out: Console, watch: Watch, batches: Iterable[list[Entry]]) -> Non
     on: set[tuple[str, str]] = set()  # (kind, element)
     shown: dict[str, str] = {}
     drawn = -inf
-    with Live(console=out, auto_refresh=False) as live:
+    with ExitStack() as ending:
+        if not out.is_terminal:
+            ending.callback(out.line)  # Rich ends the board's last line only on a terminal
+        live = ending.enter_context(Live(console=out, auto_refresh=False))
         for entries in batches:
             for entry in entries:
                 (on.add if entry.on else on.discard)((entry.kind, entry.element))
@@ -82,5 +86,3 @@ def show_live(out: Console, watch: Watch, batches: Iterable[list[Entry]]) -> Non
             if entries or states != shown or monotonic() - drawn >= REDRAW:
                 live.update(_board(watch, states), refresh=True)
                 shown, drawn = states, monotonic()
-    if not out.is_terminal:
-        out.line()  # Rich ends the board's last line only on a terminal

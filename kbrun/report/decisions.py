@@ -147,7 +147,7 @@ def show_events(out: Console, results: Sequence[dict[str, Any]], kb_name: str) -
     out.print(f"{len(results)} events: {tally}.\n")
     if folder.parts:
         out.print(plain(f"In {folder}:"), soft_wrap=True)
-    out.print(long_table(headings, rows, out.width), crop=False)
+    out.print(long_table(out, headings, rows), crop=False)
     out.print()
     if decided:
         out.print(provenance(kb_name, decided[0]["kb_hash"], decided[0]["overrides"]))

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from kbrun.report.terminal import counted
 from kbrun.studies.simulation import Summary
 
 FAILURES_SHOWN = 5
@@ -14,9 +15,8 @@ def show_summary(summary: Summary, as_json: bool) -> None:
         print(json.dumps(asdict(summary)))
         return
     stable = summary.events - summary.unstable
-    print(
-        f"{summary.events} events in {summary.folder}: {stable} stable, {summary.unstable} unstable"
-    )
+    events = counted(summary.events, "event")
+    print(f"{events} in {summary.folder}: {stable} stable, {summary.unstable} unstable")
     if summary.resumed:
         print(f"Kept from an earlier run: {summary.resumed}")
     if summary.without_critical_time:

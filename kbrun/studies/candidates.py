@@ -10,14 +10,14 @@ from pathlib import Path, PurePosixPath
 import tomli_w
 
 from kbrun.compiler.layout import formatted
-from kbrun.compiler.parse import grammar, quoted
+from kbrun.compiler.parse import STARTS, quoted, tokens_of
 from kbrun.compiler.sources import SHIPPED, SUFFIX, locate
 from kbrun.compiler.trees import Feature, Leaf, Tree, feature_for, features_of, rule_text
 from kbrun.compiler.typecheck import split_name
 from kbrun.engine.knowledge import KnowledgeBase, load
 from kbrun.kb.diagnostics import InputError, SourceFile
-from kbrun.kb.files import write_text
-from kbrun.kb.manifest import FORMAT, MANIFEST_NAME
+from kbrun.kb.files import read_text, write_text
+from kbrun.kb.manifest import FORMAT, MANIFEST_NAME, manifest_keys
 from kbrun.kb.model import STABLE, TREES, Input
 from kbrun.kb.units import parse_unit
 from kbrun.learn.combinations import is_sum
@@ -25,7 +25,7 @@ from kbrun.records.recording import known_unit
 from kbrun.studies.folders import files_of, scratch_beside, swap, write_files
 
 _DEFINITIONS = ("USE", "INPUT", "SETTING", "LET", "FACT")
-_STATEMENTS = (*_DEFINITIONS, "RULE", "TEST", "EACH")
+_WRITTEN_BY_KBRUN = re.compile(r"#.* by `kbrun (learn|import)")  # how such a file begins
 
 
 class Candidate:
@@ -73,10 +73,12 @@ class Candidate:
 
         `sums` are `let`s over the `summed` signals, by name. They replace the old tree's sums.
         """
-        kept = self._preamble
-        if sums is not None:
-            kept = [*(one for one in kept if not is_sum(re.split(r"\W+", one)[1])), *sums.values()]
-        read = [one for one in (*features_of(tree), *summed) if one.name not in (sums or ())]
+        sums, base = sums or {}, self.kb.base
+        read = [one for one in (*features_of(tree), *summed) if one.name not in sums]
+        wanted = {one.name for one in read} & base.names.keys()
+        wanted = (wanted | base.behind(wanted) | base.needed) - sums.keys()
+        kept = [one for one in self._preamble if not is_sum(_name(one)) or _name(one) in wanted]
+        kept += sums.values()
         new = [one for one in read if one in self._inputs.values()]
         uses = sorted({line for one in read if one not in new and (line := self._use(one))})
         declarations = [one.declaration() for one in new]
@@ -93,7 +95,7 @@ class Candidate:
         beside: dict[str, str],
     ) -> None:
         """In place of a tree: rules on `read`, with their definitions and files, each by name."""
-        kept = [one for one in self._preamble if re.split(r"\W+", one)[1] not in definitions]
+        kept = [one for one in self._preamble if _name(one) not in definitions]
         preamble = dict.fromkeys(filter(None, [self._use(read), *kept, *definitions.values()]))
         self.text = "\n".join([rule_text(None, remarks, preamble), *rules, ""])
         folder = PurePosixPath(self._tree_file).parent
@@ -118,7 +120,7 @@ class Candidate:
         return load(self._scratch)
 
     def _claim_tree_file(self) -> str:
-        manifest = tomllib.loads(self._files[MANIFEST_NAME])
+        manifest = manifest_keys(tomllib.loads(self._files[MANIFEST_NAME]))
         name = Path(manifest["sources"].get(self.source, "")).as_posix()
         if name not in self._files:
             name = self.source + SUFFIX
@@ -165,7 +167,10 @@ def _check_output(output: Path, parent: KnowledgeBase | None, replace: bool) -> 
     if not replace:
         raise InputError("this exists already", str(output), "name a new one, or add --replace")
     if not is_tree_file:
-        load(output)
+        load(output)  # a swap keeps what it replaces
+    elif not _WRITTEN_BY_KBRUN.match(read_text(output)):
+        message = "this is no earlier candidate: it was neither learned nor imported"
+        raise InputError(message, str(output), "name a new file")
 
 
 def _first_manifest(lone_file: KnowledgeBase | None) -> str:
@@ -178,7 +183,7 @@ def _first_manifest(lone_file: KnowledgeBase | None) -> str:
 
 def _with_source(text: str, source: str, name: str) -> str:
     """The manifest with one source set, and with its comments where its layout is the usual."""
-    wanted = tomllib.loads(text)
+    wanted = manifest_keys(tomllib.loads(text))
     named_before = source in wanted["sources"]
     wanted["sources"][source] = name
     line = f"{source} = {quoted(name)}"
@@ -186,15 +191,19 @@ def _with_source(text: str, source: str, name: str) -> str:
         (rf"^{source}\s*=.*", line) if named_before else (r"^\[sources].*", rf"\g<0>\n{line}")
     )
     edited = re.sub(pattern, put, text, count=1, flags=re.MULTILINE)
-    return edited if tomllib.loads(edited) == wanted else tomli_w.dumps(wanted)
+    return edited if manifest_keys(tomllib.loads(edited)) == wanted else tomli_w.dumps(wanted)
+
+
+def _name(definition: str) -> str:
+    return re.split(r"\W+", definition)[1]
 
 
 def _definitions(text: str) -> Iterator[str]:
     """What a tree's file says besides its rules and tests. Other files may lean on it."""
     statements: list[tuple[str, int, int]] = []
     depth = 0
-    for token in grammar().lex(text):
-        if depth == 0 and token.type in _STATEMENTS:
+    for token in tokens_of(text):
+        if depth == 0 and token.type in STARTS:
             statements.append((token.type, token.start_pos or 0, 0))
         statements[-1] = (*statements[-1][:2], token.end_pos or 0)
         depth += (token == "{") - (token == "}")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def gather_courses(
     progress: Progress = lambda done, total: None,
 ) -> list[Course]:
     work = partial(_frames, kb, source, list(names), reader)
-    outcomes = for_each_event(work, [event.path for event in events], jobs, cluster)
+    outcomes = for_each_event(work, events, jobs, cluster)
     courses = []
     for event, outcome in zip(events, outcomes, strict=True):
         if isinstance(outcome, str):
@@ -56,10 +55,10 @@ def gather_courses(
 
 
 def _frames(
-    kb: KnowledgeBase, source: str, names: list[str], reader: Reader, path: Path
+    kb: KnowledgeBase, source: str, names: list[str], reader: Reader, event: LabelledEvent
 ) -> tuple[Floats, Flags] | str:
     try:
-        return signals_and_voting(kb, source, names, reader(path))
+        return signals_and_voting(kb, source, names, event.record(reader))
     except InputError as error:
         return str(error)
 

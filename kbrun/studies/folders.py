@@ -5,6 +5,7 @@ import shutil
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,7 @@ from kbrun.compiler.sources import SHIPPED
 from kbrun.engine.knowledge import KnowledgeBase, load
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.files import read_text, write_text
-from kbrun.kb.manifest import MANIFEST_NAME, Manifest
+from kbrun.kb.manifest import MANIFEST_NAME, Manifest, manifest_keys
 
 PREVIOUS, INCOMING = ".previous", ".incoming"
 COMPANIONS = (".kbr", ".toml", ".md")  # maps and notes beside the rules
@@ -55,7 +56,16 @@ def scratch_beside(folder: Path | None) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", str(folder)) from None
     with scratch as name:
-        yield Path(name).resolve()
+        path = Path(name).resolve()
+        try:
+            yield path
+        except InputError as error:  # the scratch folder is gone when the user reads this
+            raise InputError.of(
+                replace(one, where=one.where.replace(str(path), str(folder or path)))
+                if isinstance(one.where, str)
+                else one
+                for one in error.problems
+            ) from None
 
 
 def swap(files: Files, folder: Path) -> Path:
@@ -101,7 +111,7 @@ def _pointing_at(incoming: str, files: Files) -> str:
     def moved(name: str) -> str:
         return f"{incoming}/{name}" if Path(os.path.normpath(name)).as_posix() in files else name
 
-    manifest = tomllib.loads(files[MANIFEST_NAME])
+    manifest = manifest_keys(tomllib.loads(files[MANIFEST_NAME]))
     sources = Manifest.model_validate(manifest).sources.model_dump(exclude_none=True)
     manifest["sources"] = {
         source: moved(names) if isinstance(names, str) else [*map(moved, names)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -54,7 +53,7 @@ def gather(
     """The frames on which `source` may vote. Those of an unstable event count only from the last
     clearing, before which nothing is settled, to the slip, after which anyone can tell."""
     work = partial(_voting_frames, kb, source, [one.name for one in features], reader)
-    frames = for_each_event(work, [event.path for event in events], jobs, cluster)
+    frames = for_each_event(work, events, jobs, cluster)
     parts = []
     for event, table in zip(events, frames, strict=True):
         if isinstance(table, str):
@@ -93,11 +92,11 @@ def gather(
 
 
 def _voting_frames(
-    kb: KnowledgeBase, source: str, names: list[str], reader: Reader, path: Path
+    kb: KnowledgeBase, source: str, names: list[str], reader: Reader, event: LabelledEvent
 ) -> Floats | str:
     """The time, then the features. Or what is wrong with the event."""
     try:
-        table, may_vote = signals_and_voting(kb, source, names, reader(path))
+        table, may_vote = signals_and_voting(kb, source, names, event.record(reader))
     except InputError as error:
         return str(error)
     return table[may_vote]

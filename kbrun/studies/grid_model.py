@@ -11,8 +11,8 @@ from typing import Any
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.files import read_text
+from kbrun.studies.network import MAX_BUSES
 
-MAX_BUSES = 2000
 CONTROLS = ("avr", "gov", "pss")
 NAME_COLUMNS = {"name", "bus", "from_bus", "to_bus", "gen"}
 NETWORK_TYPES = {

@@ -10,10 +10,11 @@ from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.model import STABLE, UNSTABLE
 from kbrun.kb.units import SECOND
 from kbrun.records.cells import numbers_among_words
-from kbrun.records.record import Channel
+from kbrun.records.record import Channel, Record
 from kbrun.records.recording import Column
-from kbrun.records.table import Table, read_table
-from kbrun.studies.replay import EVENT_SUFFIXES, event_files
+from kbrun.records.table import read_table
+from kbrun.records.table_body import Table
+from kbrun.studies.replay import EVENT_SUFFIXES, Reader, event_files
 
 LABELS = "labels"
 TIMES = ("t_fault", "t_clear", "t_clear2", "t_180", "t_slip")
@@ -31,6 +32,21 @@ class LabelledEvent:
     t_180: float | None = None
     t_slip: float | None = None
     details: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def record(self, read: Reader) -> Record:
+        """Refused if a labelled time lies far outside it, since no trip could then be late."""
+        record = read(self.path)
+        first, last = record.time[[0, -1]]
+        for name in TIMES:
+            time = getattr(self, name)
+            if time is not None and not 2 * first - last <= time <= 2 * last - first:
+                message = f"its {name} is {time:g} s, but it runs from {first:g} to {last:g} s"
+                hint = f"give times on its own axis, or head the labels' column '{name} [ms]'"
+                raise InputError(message, str(self.path), hint)
+        return record
 
     @property
     def label(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,7 @@ from kbrun.engine.result import Result
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.files import matching
 from kbrun.records.record import Record
+from kbrun.records.table import EXCEL_SUFFIXES, PARQUET_SUFFIXES
 from kbrun.studies.workers import can_fork, forked_map, parallel_map
 
 if TYPE_CHECKING:
@@ -20,8 +22,10 @@ BYTES_WORTH_WORKERS = 8_000_000
 BYTES_WORTH_COPIES = 500_000
 FEWEST_TASKS = 64  # so that the workers finish together
 EVENTS_PER_TASK = 25
-EVENT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".cfg", ".cff")
+EVENT_SUFFIXES = {".csv", ".tsv", ".cfg", ".cff", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES}
+HIDDEN = (".", "~$")  # so begin the files that macOS and Excel leave beside others
 
+Event = TypeVar("Event", bound=PathLike[str])
 Outcome = TypeVar("Outcome")
 Reader = Callable[[Path], Record]
 
@@ -32,7 +36,8 @@ def event_files(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if path.is_dir():
             inside = (one for one in path.iterdir() if one.suffix.lower() in EVENT_SUFFIXES)
-            found = sorted(one for one in inside if one.stem.lower() not in ("labels", "failed"))
+            shown = (one for one in inside if not one.name.startswith(HIDDEN))
+            found = sorted(one for one in shown if one.stem.lower() != "labels")
             if not found:
                 raise InputError("this folder holds no events", str(path))
         else:
@@ -41,13 +46,20 @@ def event_files(paths: Sequence[Path]) -> list[Path]:
     return files
 
 
-def _task(work: Callable[[Path], Outcome], paths: Sequence[Path]) -> list[Outcome]:
+def left_out(paths: Sequence[Path]) -> list[str]:
+    """Notes on the .txt files in these folders, which may be events as well as notes."""
+    inside = (one for path in paths if path.is_dir() for one in sorted(path.iterdir()))
+    texts = (one for one in inside if one.suffix.lower() == ".txt" and one.name != "failed.txt")
+    return [f"{one}: left out; name it if it is an event" for one in texts]
+
+
+def _task(work: Callable[[Event], Outcome], paths: Sequence[Event]) -> list[Outcome]:
     return [work(path) for path in paths]
 
 
 def for_each_event(
-    work: Callable[[Path], Outcome],
-    paths: Sequence[Path],
+    work: Callable[[Event], Outcome],
+    paths: Sequence[Event],
     jobs: int | None = None,
     cluster: str | None = None,
 ) -> Iterator[Outcome]:
@@ -57,7 +69,7 @@ def for_each_event(
         yield work(paths[0])  # which loads all that a copy of this process will need
         paths = paths[1:]
     forks = cluster is None and can_fork()
-    size = sum(path.stat().st_size for path in paths if path.is_file())
+    size = sum(path.stat().st_size for path in map(Path, paths) if path.is_file())
     small = size < (BYTES_WORTH_COPIES if forks else BYTES_WORTH_WORKERS)
     if cluster is None and (jobs == 1 or len(paths) < 2 or (jobs is None and small)):
         yield from map(work, paths)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -194,7 +193,7 @@ def evaluate(
     """Replay every event through each knowledge base. An event that one cannot run is left out."""
     impairments = impairments or Impairments()
     work = partial(_replayed, kbs, reader, impairments)
-    replays = for_each_event(work, [event.path for event in events], jobs, cluster)
+    replays = for_each_event(work, events, jobs, cluster)
     judged: list[list[Judged]] = [[] for _ in kbs]
     errors = {}
     for done, (event, results) in enumerate(zip(events, replays, strict=True), 1):
@@ -215,10 +214,10 @@ def evaluate(
 
 
 def _replayed(
-    kbs: Sequence[KnowledgeBase], reader: Reader, impairments: Impairments, path: Path
+    kbs: Sequence[KnowledgeBase], reader: Reader, impairments: Impairments, event: LabelledEvent
 ) -> list[Result] | str:
     try:
-        record = impairments.apply(reader(path))
+        record = impairments.apply(event.record(reader))
         results = [kb.run(record) for kb in kbs]
     except InputError as error:
         return str(error)

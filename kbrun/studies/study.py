@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from kbrun.kb.files import read_toml, validated
+from kbrun.kb.files import in_known_case, read_toml, validated
 
 FAULT_TIME = 1.0  # s; the first disturbance falls within one frame after this
 SETTLING_TIME = 0.5  # s that a record must run on after its last switching
@@ -134,8 +134,11 @@ POPULATIONS: dict[str, dict[str, Any]] = {
 
 
 def parse_study(keys: dict[str, Any], where: str = "study") -> Study:
-    return validated(Study, POPULATIONS.get(str(keys.get("model")), {}) | keys, where)
+    if (model := str(keys.get("model")).lower()) in POPULATIONS:
+        keys = POPULATIONS[model] | keys | {"model": model}
+    return validated(Study, keys, where)
 
 
 def read_study(path: Path, seed: int | None = None) -> Study:
-    return parse_study(read_toml(path) | ({} if seed is None else {"seed": seed}), str(path))
+    keys = in_known_case(read_toml(path), Study)
+    return parse_study(keys | ({} if seed is None else {"seed": seed}), str(path))

@@ -93,7 +93,21 @@ def _on_cores(
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(n_jobs=jobs or -1, return_as="generator")
     with _telling_of_kills():
-        yield from parallel(delayed(function)(item) for item in items)
+        with _deaf_to_ctrl_c():
+            results = parallel(delayed(function)(item) for item in items)
+        yield from results
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers that start meanwhile stay so, and print no traceback: joblib ends them."""
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
+    try:
+        yield
+    finally:
+        if usual is not None:
+            signal.signal(signal.SIGINT, usual)
 
 
 def _on_cluster(

@@ -218,6 +218,13 @@ def test_a_map_gives_bases_ratios_and_sequences(tmp_path):
     assert values == pytest.approx([1, 0, 200 / 262.43, 60], abs=1e-4)
 
 
+def test_a_status_that_a_stream_would_not_heed_is_refused(tmp_path):
+    element = {"nominal": "110 kV", "rating": "50 MVA", "status": "IA"}
+    channel_map = ChannelMap.model_validate({"generator": {"North": element}})
+    with pytest.raises(InputError, match="'IA' cannot be the status of North"):
+        real_pmu(Client(knowledge(tmp_path, LINE_RULES), channel_map))
+
+
 def test_swapped_phases_are_warned_of(tmp_path):
     element = {"nominal": "110 kV", "rating": "50 MVA"}
     channel_map = ChannelMap.model_validate({"generator": {"North": element}})

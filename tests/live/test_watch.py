@@ -129,6 +129,14 @@ def test_a_killed_watch_has_lost_nothing_that_it_showed(kb, journal):
     assert kb.run(kbrun.read(trip["event"])).ost_time == trip["time"]
 
 
+def test_a_trip_is_journalled_though_its_event_cannot_be_saved(cli, kb, journal):
+    journal.path.with_name("journal-events").write_text("in the way of the folder")
+    with serving(SLIP) as server:
+        outcome = cli(*watch_command(server.address, kb, journal), "--duration", 20)
+    assert "OST on" in outcome.out and "cannot be written" in " ".join(outcome.out.split())
+    assert [one.kind for one in journal.entries() if one.kind != "NOTE"] == ["OSB", "OST"]
+
+
 def test_a_full_disk_stops_the_watch_and_damages_nothing(kb, journal):
     resource = pytest.importorskip("resource")
     journal.add([Entry("NOTE", text="earlier")])

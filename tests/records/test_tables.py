@@ -43,6 +43,9 @@ FORMS = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": HEADER.replace(",", ";") + "\n" + BODY.replace(",", ";").replace(".", ","),
+    "notes that hold semicolons": CLEAN.replace("\n", ",a;b\n").replace("a;b", "note", 1),
+    "tabs after commas": CLEAN.replace(",", ",\t"),
+    "a note of two lines": CLEAN.replace("\n", ',"a, b\nc"\n').replace('"a, b\nc"', "note", 1),
     "title": "Export 7,,\nStation,North\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\r\n,,\r\n\r\n"),
     "spaced names": CLEAN.replace("v_angle", "V Angle"),
@@ -142,6 +145,9 @@ def test_a_long_gap_has_unknown_frames(save):
         ("time [s],G1.v [pu]\nabout 0,1\n1,1\n2,1\n3,1\n", "'about 0' in data row 1"),
         ("time [s],G2.v [pu]\n0,1\n", "did you mean 'G2.v'"),
         (CLEAN + BODY, "time steps back"),
+        ('time [s],G1.v [pu]\n0,1\n1,"1\n2,1\n', "line 3: a quote"),
+        ('time [s],G1.v [pu]\n0,1\n1,"1\n2,1\n3,1"\n4,1\n', "line 3: a quote"),
+        ("time [ms];G1.v [pu]\n980;1\n1,000;1\n", "could mark decimals or thousands"),
     ],
 )
 def test_nothing_is_guessed(save, text, cause):
@@ -161,8 +167,43 @@ def test_a_plain_table_keeps_words_and_truth_values(save):
 
 
 def test_a_table_of_many_blocks(save, monkeypatch):
-    monkeypatch.setattr("kbrun.records.table.BLOCK_CELLS", 30)
+    monkeypatch.setattr("kbrun.records.table_body.BLOCK_CELLS", 30)
     assert_clean(read(save("event.csv", FORMS["footer"])))
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("cells", [1000, 4])
+def test_three_decimals_are_not_taken_for_thousands(save, monkeypatch, delimiter, mark, cells):
+    monkeypatch.setattr("kbrun.records.table_body.BLOCK_CELLS", cells)
+    text = "a;b\n1.006;1.249\n1.012;2.110\n1.020;\n1.031;12.000\n"
+    columns = read_table(save("t.csv", text.replace(";", delimiter).replace(".", mark))).columns
+    np.testing.assert_equal(columns[1].values, [1.249, 2.11, np.nan, 12])
+
+
+def test_each_column_may_have_a_decimal_mark_of_its_own(save):
+    text = "a;b;c\n0.990;0,5;132.790,5\n1.010;1,249;1.000\n"
+    values = [column.values.tolist() for column in read_table(save("t.csv", text)).columns]
+    assert values == [[0.99, 1.01], [0.5, 1.249], [132790.5, 1000]]
+
+
+def test_a_title_above_a_table_of_words(save):
+    path = save("labels.csv", "Study;March\nFile;Label\na.csv;stable\n")
+    assert [one.name for one in read_table(path, text=("file",)).columns] == ["File", "Label"]
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [("Winkel [°],b", "cp1252"), ("Süd [µs],b", "cp1252"), ("母线电压,线路电流", "gbk")],
+)
+def test_rows_of_numbers_do_not_drown_the_code_page(save, header, encoding):
+    columns = read_table(save("t.csv", f"time [s],{header}\n{BODY * 9}", encoding)).columns
+    assert header.startswith(columns[1].name) and columns[1].unit in header
+
+
+def test_a_late_remark_may_be_in_any_code_page(save):
+    table = read_table(save("t.csv", CLEAN + BODY * 20 + "Geprüft von uns\n", "cp1252"))
+    assert len(table.columns[0].values) == 21 * len(TIME)
 
 
 def test_a_record_crosses_to_another_process(save):

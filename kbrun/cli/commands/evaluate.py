@@ -32,7 +32,7 @@ def command(
     frame_rate: Annotated[str, _amount("30/s", "Keep only this many frames.")] = "",
     angle_offset: Annotated[str, _amount("120 deg", "Turn all angles.")] = "",
     frequency_offset: Annotated[str, _amount("0.15 Hz", "Run steadily off nominal.")] = "",
-    seed: Annotated[int, typer.Option(min=0, help="For noise and dropouts.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="For noise and dropouts.")] = 0,
     encoding: options.Encoding = None,
     rate: options.Rate = None,
     frequency: options.Frequency = None,

@@ -10,7 +10,7 @@ from kbrun.kb.diagnostics import InputError
 
 def command(
     names: Annotated[
-        list[str], typer.Argument(metavar="FILE|FOLDER...", help="Rule files, or folders of them.")
+        list[str], typer.Argument(metavar="FILE|FOLDER", help="Rule files, or folders of them.")
     ],
     check: Annotated[
         bool, typer.Option("--check", help="Change nothing; exit 1 if a file would change.")

@@ -39,7 +39,9 @@ def command(
         bool, typer.Option("--rank", help="Only rank the signals by distribution distance.")
     ] = False,
     window: Annotated[str, typer.Option(metavar="TIME", help="A detector's window.")] = "600 ms",
-    samples: Annotated[int, typer.Option(min=2, max=200, help="In a detector's window.")] = 21,
+    samples: Annotated[
+        int, typer.Option(min=2, max=200, metavar="N", help="In a detector's window.")
+    ] = 21,
     false_trips: Annotated[
         str,
         typer.Option(metavar="SHARE", help="That a detector may make of held-out stable events."),
@@ -50,11 +52,18 @@ def command(
         Names, typer.Option(metavar="NAME", help='Use only these: "lead_*".')
     ] = None,
     ignore: Annotated[Names, typer.Option(metavar="NAME", help="Leave these out.")] = None,
-    max_leaves: Annotated[int, typer.Option(min=2, max=2000, help="The largest tree.")] = 64,
-    min_leaf: Annotated[int, typer.Option(min=1, help="The fewest rows in a leaf.")] = 5,
-    folds: Annotated[int, typer.Option(min=2, max=100, help="For cross-validation.")] = 10,
+    max_leaves: Annotated[
+        int, typer.Option(min=2, max=2000, metavar="N", help="The largest tree.")
+    ] = 64,
+    min_leaf: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The fewest rows in a leaf.")
+    ] = 5,
+    folds: Annotated[
+        int, typer.Option(min=2, max=100, metavar="N", help="For cross-validation.")
+    ] = 10,
     standard_errors: Annotated[
-        float, typer.Option(min=0, help="Take the smallest tree this close to the best.")
+        float,
+        typer.Option(min=0, metavar="N", help="Take the smallest tree this close to the best."),
     ] = 1.0,
     priors: Annotated[
         str, typer.Option(metavar="equal|data|SHARE", help="How common unstable rows are.")
@@ -64,18 +73,27 @@ def command(
         typer.Option(
             min=1e-6,
             max=1e9,
+            metavar="N",
             help=f"In misses. [default: {EVENT_COST:g} for events, {TABLE_COST:g} for a table]",
         ),
     ] = None,
-    max_rows: Annotated[int, typer.Option(min=100, help="Seek splits on this many.")] = 200_000,
+    max_rows: Annotated[
+        int, typer.Option(min=100, metavar="N", help="Seek splits on this many.")
+    ] = 200_000,
     teacher: Annotated[
         bool, typer.Option("--teacher", help="Trip only where a neural network is sure.")
     ] = False,
     sureness: Annotated[
-        float, typer.Option(min=0, max=20, help="With --teacher: the log odds at which to trip.")
+        float,
+        typer.Option(
+            min=0, max=20, metavar="N", help="With --teacher: the log odds at which to trip."
+        ),
     ] = 8.0,
     sums: Annotated[
-        int, typer.Option(min=0, max=6, help="With --teacher: linear combinations to offer.")
+        int,
+        typer.Option(
+            min=0, max=6, metavar="N", help="With --teacher: linear combinations to offer."
+        ),
     ] = 3,
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A table's column of classes.")
@@ -92,7 +110,9 @@ def command(
     rate: options.Rate = None,
     frequency: options.Frequency = None,
     nominal: options.Nominal = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For folds and samples.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For folds and samples.")
+    ] = 0,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
 ) -> None:

@@ -12,9 +12,11 @@ from kbrun.live.journal import DEFAULT_PATH, Journal
 
 def command(
     path: Annotated[
-        Path, typer.Argument(metavar="[JOURNAL]", help="The journal of kbrun watch.")
+        Path, typer.Argument(metavar="JOURNAL", help="The journal of kbrun watch.")
     ] = DEFAULT_PATH,
-    last: Annotated[int | None, typer.Option(min=1, help="Only the latest so many.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the latest so many.")
+    ] = None,
     events: Annotated[bool, typer.Option("--events", help="Only the saved events.")] = False,
     as_json: options.Json = False,
     trace: Annotated[bool, typer.Option("--trace", help="Give traces in the JSON.")] = False,

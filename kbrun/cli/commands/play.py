@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,16 +11,20 @@ from kbrun.cli.warnings import warn
 
 
 def command(
-    event: Annotated[list[Path], typer.Argument(help="An event, in one file or several.")],
+    event: options.Event,
     map: options.Map = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, help="0 takes a free one. [default: 4712, UDP 4713]"),
+        typer.Option(
+            min=0, max=65535, metavar="N", help="0 takes a free one. [default: 4712, UDP 4713]"
+        ),
     ] = None,
     udp: Annotated[bool, typer.Option("--udp", help="Use UDP instead of TCP.")] = False,
-    id_code: Annotated[int, typer.Option("--id", min=0, max=65535, help="Its ID code.")] = 1,
-    speed: Annotated[float, typer.Option(min=0.01, help="Times real time.")] = 1.0,
+    id_code: Annotated[
+        int, typer.Option("--id", min=0, max=65535, metavar="N", help="Its ID code.")
+    ] = 1,
+    speed: Annotated[float, typer.Option(min=0.01, metavar="N", help="Times real time.")] = 1.0,
     once: Annotated[
         bool, typer.Option("--once", help="Stop when one client has had the event.")
     ] = False,

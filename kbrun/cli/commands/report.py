@@ -11,7 +11,7 @@ from kbrun.cli.warnings import warn
 
 
 def command(
-    event: asking.Event,
+    event: options.Event,
     kb: options.Kb,
     output: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     element: asking.Element = None,

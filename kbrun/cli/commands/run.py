@@ -28,7 +28,7 @@ def command(
     settings: options.Set = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write signals and outputs as .csv or .cfg (COMTRADE)."),
+        typer.Option(metavar="FILE", help="Write signals and outputs as .csv, .cfg or .cff."),
     ] = None,
     together: Annotated[
         bool, typer.Option("--together", help="The files are records of one event.")
@@ -56,11 +56,13 @@ def command(
         event_files,
         event_line,
         for_each_event,
+        left_out,
         where_to_split,
     )
 
     knowledge = load(kb, options.settings_from(settings))
     paths = event_files(events)
+    warn(left_out(events))
     if network:
         from kbrun.studies.network import read_network
 
@@ -69,6 +71,8 @@ def command(
     if len(paths) > 1 and not together:
         if output:
             raise InputError("--output takes one event", help="give one file, or add --together")
+        if trace and not as_json:
+            warn(["--trace needs one event, or --json"])
         work = partial(decided, knowledge, reader, engine, trace, network)
         _show_many(for_each_event(work, paths, jobs, cluster), knowledge.name, as_json)
         return

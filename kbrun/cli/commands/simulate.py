@@ -14,7 +14,9 @@ def command(
         Path | None,
         typer.Option(metavar="FOLDER", help="The folder to fill. [default: events/STUDY]"),
     ] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="In place of the study's seed.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="In place of the study's seed.")
+    ] = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
     as_json: options.Json = False,

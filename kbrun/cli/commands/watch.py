@@ -19,7 +19,9 @@ def command(
     map: options.Map = None,
     nominal: options.Nominal = None,
     settings: options.Set = None,
-    id_code: Annotated[int, typer.Option("--id", min=0, max=65535, help="Its ID code.")] = 1,
+    id_code: Annotated[
+        int, typer.Option("--id", min=0, max=65535, metavar="N", help="Its ID code.")
+    ] = 1,
     udp: Annotated[bool, typer.Option("--udp", help="Use UDP instead of TCP.")] = False,
     listen: Annotated[
         bool, typer.Option("--listen", help="The address is ours; the device sends UDP unasked.")
