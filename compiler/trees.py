@@ -70,6 +70,13 @@ class Combination:
         return f"({f' {self.operator} '.join(map(str, self.parts))})"
 
 
+class Presence(Combination):
+    """Where it does not hold it is unknown, so that the tree counts as having no data."""
+
+    def __str__(self) -> str:
+        return f"choose({super().__str__()[1:-1]}, true, unknown)"
+
+
 Condition = Comparison | Known | Combination
 
 

@@ -9,3 +9,7 @@ def encoding_of(data: bytes) -> str | None:
     telling = (line for line in data.splitlines(keepends=True) if not line.isascii())
     sample = data if data.isascii() or b"\0" in data else b"".join(telling)
     return chardet.detect(sample, exclude_encodings=("utf-7", "hz"))["encoding"]
+
+
+def code_page_hint(refused: str) -> str:
+    return "" if refused.isascii() else "if this is garbled, give the code page with --encoding"

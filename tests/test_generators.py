@@ -179,6 +179,16 @@ def test_through_a_filter_a_fault_is_on_until_its_clearing_and_no_longer(shared,
         assert ends == pytest.approx(event.last_clearing, abs=0.035), event.path.name
 
 
+@pytest.mark.parametrize("name", ["smib", "smib-ann", "smib-anfis", "smib-blinder"])
+@pytest.mark.parametrize(
+    ("every", "decision"), [(4, "OST"), (5, "UNAVAILABLE"), (10, "UNAVAILABLE")]
+)
+def test_fewer_than_25_frames_a_second_decide_nothing(root, name, every, decision):
+    record = kbrun.read(root / "examples/events/smib_unstable.csv")
+    sparse = replace(changed(record, lambda values, _: values[::every]), time=record.time[::every])
+    assert load(name).run(sparse).decision == decision
+
+
 def test_each_source_decides_an_example(root):
     sources = set()
     for path in (root / "examples" / "events").glob("*_*.csv"):

@@ -27,12 +27,17 @@ class Reading:
     categorical: Sequence[str] = ()  # columns that were one-hot encoded
     notes: list[str] = field(default_factory=list)
     fields: set[str] = field(default_factory=set)
+    _units: dict[str, tuple[str, str]] = field(default_factory=dict)  # by heading, with the field
 
     def feature(self, name: str, is_text: bool = False) -> Feature:
         self.fields.add(name)
         heading, unit = split_heading(self.renamed.get(name, name))
         if name in self.renamed:
             parse_unit(unit)
+        first_unit, first = self._units.setdefault(heading, (unit, name))
+        if first_unit != unit:
+            message = f"'{first}' and '{name}' would be one signal"
+            raise InputError(message, self.where, f'name one anew: --field "{name}=other [{unit}]"')
         return self.make_feature(heading, "text" if is_text else unit)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 from xml.etree.ElementTree import Element, ParseError
 
@@ -18,6 +18,7 @@ from kbrun.compiler.trees import (
     Feature,
     Known,
     Leaf,
+    Presence,
     Split,
     Tree,
     float32_at_most,
@@ -101,12 +102,31 @@ class _Document:
                 self._refuse(f"the leaf '{node.get('id', '')}' has no score")
             children = [(self._test_of(child), built[child]) for child in node.findall("Node")]
             built[node] = _first_that_holds(children, own)
-        return _first_that_holds([(self._test_of(nodes[0]), built[nodes[0]])], None)
+        tree = _first_that_holds([(self._test_of(nodes[0]), built[nodes[0]])], None)
+        present = tuple(one for one in self._tests_of_presence() if not isinstance(one, bool))
+        return Split(Presence("and", present), tree, None) if present else tree
+
+    def _tests_of_presence(self) -> Iterator[Test]:
+        """Against the values, such as 9999, that the document says stand for "missing"."""
+        for name in (name for name in self.fields if name in self.reading.fields):
+            holds_words = self._feature(name).unit == "text"
+            for value in self.fields[name].findall("Value"):
+                code = value.get("value", "")
+                if value.get("property", "valid") != "valid" and (holds_words or _is_number(code)):
+                    yield self._comparison(name, "!=", code)
+        for field in self.model.iter("MiningField"):
+            name = field.get("name", "")
+            if field.get("outliers") == "asMissingValues" and name in self.reading.fields:
+                for key, operator in (("lowValue", ">="), ("highValue", "<=")):
+                    if key in field.attrib:
+                        yield self._comparison(name, operator, field.attrib[key])
 
     def _class_of(self, node: Element) -> str | None:
         code, counts = node.get("score"), self._counts(node)
         if code is None and counts:
             code = max(counts, key=lambda name: counts[name])
+        if code and code.removesuffix(".0") in self.class_names:  # 1.0 is the class 1
+            code = code.removesuffix(".0")
         return None if code is None else self.class_names.get(code, code)
 
     def _counts(self, node: Element) -> dict[str, float]:

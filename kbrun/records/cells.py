@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from pydantic_core import SchemaValidator, core_schema
 
 from kbrun.kb.diagnostics import InputError
+from kbrun.kb.encoding import code_page_hint
 from kbrun.records.clock import DATE, parse_stamp
-from kbrun.records.decimals import GROUPED, DecimalMarks
+from kbrun.records.decimals import DOUBTFUL, GROUPED, DecimalMarks
 from kbrun.records.record import Floats
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "<na>", "nat"}
@@ -75,9 +76,15 @@ def column_values(cells: Sequence[str], decimal: str) -> NDArray[Any]:
     numbers = []
     for cell in cells:
         if (value := number(cell, decimal)) is None:
-            return words(cells)
+            return words(_without_thousands(cell, decimal) for cell in cells)
         numbers.append(value)
     return np.array(numbers, dtype=np.float64)
+
+
+def _without_thousands(cell: str, decimal: str) -> str:
+    """`numbers_among_words` no longer sees the other columns, which told what 1,249 is."""
+    found = DOUBTFUL.fullmatch(cell.strip())
+    return cell.replace(found[1], "") if found and found[1] != decimal else cell
 
 
 def words(cells: Iterable[str]) -> NDArray[Any]:
@@ -104,7 +111,7 @@ def numbers_among_words(cells: NDArray[Any], name: str, where: str) -> Floats:
             numbers[row] = value
         elif any(map(str.isdigit, cell)):
             message = f"'{name}' holds '{cell[:40]}' in data row {row + 1}, which is not a number"
-            raise InputError(message, where)
+            raise InputError(message, where, code_page_hint(cell))
         else:
             first_word = first_word or cell
     if first_word and np.isnan(numbers).all():

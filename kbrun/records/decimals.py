@@ -7,48 +7,57 @@ from collections.abc import Iterable, Mapping, Sequence
 from kbrun.kb.diagnostics import InputError
 
 SAMPLED_CELLS = 50  # of a column
+_SPACERS = " '’\xa0\u202f"  # which can only part thousands
 GROUPED = {  # by the thousands mark
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark} '’\xa0\u202f]\d{{3}})+(?:[{decimal}]\d*)?")
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}{_SPACERS}]\d{{3}})+(?:[{decimal}]\d*)?")
     for mark, decimal in (",.", ".,")
 }
-_FRACTION = {  # by the decimal mark
-    mark: re.compile(rf"[-+]?[\d{thousands} ]*[{mark}]\d+(?:[eE][-+]?\d+)?")
+_FRACTION = {  # by the decimal mark. That of a time stamp's seconds tells too
+    mark: re.compile(rf"(?:[-+]?[\d{thousands}{_SPACERS}]*|.*:\d\d)[{mark}]\d+(?:[eE][-+]?\d+)?")
     for mark, thousands in (",.", ".,")
 }
-_DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
+EXCEL = "Excel"
 
 
 class DecimalMarks:
     """Each column's mark. Once told, it holds for all the rows that follow."""
 
-    def __init__(self, names: Sequence[str], where: str, is_excel: bool = False) -> None:
+    def __init__(self, names: Sequence[str], where: str, delimiter: str = "") -> None:
+        """`delimiter` may be EXCEL."""
         self.marks: list[str | None] = [None] * len(names)
-        self._names, self._where, self._is_excel = names, where, is_excel
+        self._names, self._where, self._delimiter = names, where, delimiter
 
     def learn(self, columns: Mapping[int, Iterable[str | None]]) -> None:
         """A column tells by its own cells, or else the other columns tell."""
-        samples = {n: _sample(cells) for n, cells in columns.items() if not self.marks[n]}
-        for number, cells in samples.items():
-            self.marks[number] = _plain_mark(cells)
-        usual = max(".,", key=self.marks.count) if any(self.marks) else None
-        for number, cells in samples.items():
-            self.marks[number] = self.marks[number] or self._in_doubt(number, cells, usual)
+        cells = {n: [*filter(None, one)] for n, one in columns.items() if not self.marks[n]}
+        samples = {number: _marked_sample(one) for number, one in cells.items()}
+        for number, sample in samples.items():
+            self.marks[number] = _plain_mark(sample)
+        in_use = {mark for mark in self.marks if mark}
+        for number, sample in samples.items():
+            doubtful = next(filter(None, map(DOUBTFUL.fullmatch, sample)), None)
+            if doubtful and not self.marks[number]:
+                self.marks[number] = self._decide(doubtful[1], in_use, number, cells[number])
 
-    def _in_doubt(self, column: int, cells: list[str], usual: str | None) -> str | None:
-        """With nothing else to go by, 1,249 has three decimals, unless it stands beside 987."""
-        mark = next((found[1] for found in map(_DOUBTFUL.fullmatch, cells) if found), None)
-        if self._is_excel and mark != ",":  # its numbers come with a point, whatever it shows
+    def _decide(self, mark: str, in_use: set[str], column: int, cells: list[str]) -> str:
+        """For a column in which `mark` is only ever followed by three digits."""
+        # Excel's numbers come with a point, whatever it shows.
+        if mark in in_use or (mark == "." and self._delimiter == EXCEL):
             return mark
-        if mark == "," and not usual and any(map(_HUNDREDS.fullmatch, cells)):
-            message = f"in '{self._names[column]}', a comma could mark decimals or thousands"
+        may_be_continental = self._delimiter in (";", EXCEL)
+        if in_use and not (mark == "," and may_be_continental):
+            return "," if mark == "." else "."
+        if (mark == "," or may_be_continental) and any(map(_HUNDREDS.fullmatch, cells)):
+            message = f"in '{self._names[column]}', a '{mark}' could mark decimals or thousands"
             raise InputError(message, self._where, "save no thousands marks, or more decimals")
-        return usual or mark
+        return mark
 
 
-def _sample(cells: Iterable[str | None]) -> list[str]:
-    filled = [cell for cell in cells if cell]
-    return [cell.strip() for cell in filled[:: 1 + len(filled) // SAMPLED_CELLS]]
+def _marked_sample(cells: list[str]) -> list[str]:
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    return [cell.strip() for cell in marked[:: 1 + len(marked) // SAMPLED_CELLS]]
 
 
 def _plain_mark(cells: list[str]) -> str | None:

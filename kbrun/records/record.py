@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
+from kbrun.kb.encoding import code_page_hint
 from kbrun.kb.units import PLAIN, PU, Unit, parse_quantity, parse_unit
 
 Floats = NDArray[np.float64]
@@ -35,7 +36,8 @@ class Channel:
             given = parse_unit(self.unit)
         except InputError as error:
             message = f"'{name}' has the unknown unit '{self.unit}'"
-            raise InputError(message, where, error.problems[0].help) from None
+            hint = code_page_hint(self.unit) or error.problems[0].help
+            raise InputError(message, where, hint) from None
         if given == PLAIN and unit != PLAIN:
             hint = f"head the column '{name} [{unit}]', or give its unit under [units] in a map"
             raise InputError(f"'{name}' has no unit, and {unit} is needed", where, hint)

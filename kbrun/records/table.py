@@ -11,6 +11,7 @@ from kbrun.kb.encoding import encoding_of
 from kbrun.records.cells import (
     is_value,
 )
+from kbrun.records.decimals import EXCEL
 from kbrun.records.recording import MAX_BYTES
 from kbrun.records.table_body import Body, Table, split_lines
 
@@ -39,7 +40,7 @@ def read_table(
             from kbrun.records.table_binary import excel_rows
 
             rows = excel_rows(path, sheet)
-            body = Body(list(islice(rows, HEAD_LINES)), str(path), text, is_excel=True)
+            body = Body(list(islice(rows, HEAD_LINES)), str(path), text, EXCEL)
             for block in body.blocks(chain(body.head, rows)):
                 body.add_rows(block)
             return body.table("Excel table")
@@ -74,7 +75,7 @@ def _read_delimited(path: Path, encoding: str | None, text: Collection[str]) -> 
             if not (head and head[0].startswith("time [s],")):  # an event table needs no search
                 head += islice(file, HEAD_LINES - len(head))
             delimiter = _delimiter(head)
-            body = Body(list(split_lines(head, delimiter)), str(path), text)
+            body = Body(list(split_lines(head, delimiter)), str(path), text, delimiter)
             for lines in body.blocks(chain(head, file)):
                 body.add_lines(lines, delimiter)
     except (UnicodeError, LookupError, csv.Error) as error:
@@ -89,9 +90,10 @@ def _delimiter(lines: list[str]) -> str:
     for delimiter in "\t;|,":
         holding = [number for number, line in enumerate(lines) if delimiter in line]
         if 2 * len(holding) > len(lines):
-            above, first = (lines[number].count(",") for number in (holding[0] - 1, holding[0]))
+            above, first = (lines[number].split(",") for number in (holding[0] - 1, holding[0]))
             # Where the header has commas instead, it is only in the rows' words.
-            return "," if holding[0] and above == first > 0 else delimiter
+            is_in_words = holding[0] and len(above) == len(first) > 1 and any(map(is_value, first))
+            return "," if is_in_words else delimiter
     if lines and len(cells := lines[-1].split()) > 1 and all(map(is_value, cells)):
         return " "
     return max(",;\t", key=lines[-1].count) if lines else ","

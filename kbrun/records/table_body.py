@@ -49,7 +49,7 @@ class Body:
     """Gathers the rows below the header, a block at a time, so that memory stays small."""
 
     def __init__(
-        self, head: list[list[str]], name: str, text: Collection[str], is_excel: bool = False
+        self, head: list[list[str]], name: str, text: Collection[str], delimiter: str
     ) -> None:
         self.head = head
         self._name = name
@@ -60,7 +60,7 @@ class Body:
         self._header: Header = find_header([list(map(str.strip, row)) for row in head], text)
         self._width = len(self._header.headings)
         self._as_text = [heading.casefold() in text for heading, _ in self._header.headings]
-        self._decimals = DecimalMarks([one for one, _ in self._header.headings], name, is_excel)
+        self._decimals = DecimalMarks([one for one, _ in self._header.headings], name, delimiter)
         self._parts: list[Iterable[NDArray[Any]]] = []
         self._line = self._header.first_row
         self._count = 0
@@ -91,13 +91,17 @@ class Body:
             for row in reader:
                 opening, *more = lines[line : reader.line_num]
                 is_open = more and "".join([opening, *more]).count('"') % 2
-                if is_open or any(one.count(delimiter) >= self._width - 1 > 0 for one in more[:-1]):
+                if is_open or any(self._is_like_a_row(one.split(delimiter)) for one in more[:-1]):
                     break
                 line = reader.line_num
                 yield row
         if line < len(lines):
             where = f"{self._name}, line {self._line + line + 1}"
             raise InputError('a quote (") opens here, and is not closed in this row', where)
+
+    def _is_like_a_row(self, cells: list[str]) -> bool:
+        has_value = any(self._as_text) or any(is_value(cell.strip()) for cell in cells)
+        return len(cells) >= self._width > 1 and has_value
 
     def add_rows(self, rows: list[list[str]]) -> None:
         kept: list[list[str]] = []

@@ -11,6 +11,7 @@ FIELDS = """
 <DataField name="kind" optype="categorical" dataType="string"/>
 <DataField name="y" optype="categorical" dataType="integer">
   <Value value="0" displayValue="Stable"/><Value value="1" displayValue="Unstable"/></DataField>"""
+OUTLIERS = 'outliers="asMissingValues" lowValue="0" highValue="400"'
 
 
 def pmml(nodes, model="", derived=""):
@@ -60,6 +61,26 @@ def imported(cli, tmp_path):
 
 def angles(*values, **others):
     return [{"Rotor.angle": value, **others} for value in values]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"double"/>', '"double"><Value value="9999" property="missing"/></DataField>'),
+        ("</MiningSchema>", f'<MiningField name="Rotor.angle" {OUTLIERS}/></MiningSchema>'),
+    ],
+)
+def test_a_code_for_missing_neither_trips_nor_is_stable(imported, tmp_path, old, new):
+    text = pmml(node("0.0", simple("lessThan", 120)) + node("1.0", "<True/>")).replace(old, new)
+    assert imported(text, angles(100.0, 9999.0, 150.0)) == ["stable", None, "unstable"]
+    state = kbrun.load(tmp_path / "new").start().step(0.0, {"Rotor.angle": 9999.0})
+    assert state.decision == "UNAVAILABLE"
+
+
+def test_fields_that_differ_only_in_their_unit_are_not_merged(cli, tmp_path):
+    tree = DecisionTreeClassifier(random_state=0).fit([[0, 0], [0, 1], [1, 0]], [0, 1, 1])
+    (tmp_path / "t.txt").write_text(export_text(tree, feature_names=["V [kV]", "V [pu]"]))
+    assert "would be one signal" in cli("import", tmp_path / "t.txt", "--unstable", 1).err
 
 
 def test_surrogates_and_sets_as_rpart_writes_them(imported):

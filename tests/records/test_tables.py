@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.units import DEGREE, PLAIN, PU, parse_unit
-from kbrun.records.cells import plain_numbers
+from kbrun.records.cells import numbers_among_words, plain_numbers
 from kbrun.records.reader import read
 from kbrun.records.table import read_table
 
@@ -185,6 +185,32 @@ def test_each_column_may_have_a_decimal_mark_of_its_own(save):
     text = "a;b;c\n0.990;0,5;132.790,5\n1.010;1,249;1.000\n"
     values = [column.values.tolist() for column in read_table(save("t.csv", text)).columns]
     assert values == [[0.99, 1.01], [0.5, 1.249], [132790.5, 1000]]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("t;b\n10:00:00,020;903\n10:00:00,040;1.497\n", [903, 1497]),
+        ('t,b\n10:00:00.020,903\n10:00:00.040,"1,497"\n', [903, 1497]),
+        ('t,b\n0.02,"1,200"\n0.04,Comm Fail\n', [1200, np.nan]),
+        ("t;b\n0,02;1.200\n0,04;Comm Fail\n", [1200, np.nan]),
+        ("t;b\n0.02;1,030\n0.04;1,201\n", [1.03, 1.201]),
+        ("t;b\n0;230\xa0000,5\n1;1’200,25\n", [230000.5, 1200.25]),
+        ("North, 5, 2027\nt, s;b, A\n0,02;1,5\n0,04;2,5\n", [1.5, 2.5]),
+        ('t,b,c\n0,1,"x\ny, z, w\nv"\n1,2,\n', [1, 2]),
+    ],
+)
+def test_marks_are_told_from_the_rest_of_the_table(save, text, values):
+    column = read_table(save("t.csv", text)).columns[1].values
+    numbers = numbers_among_words(column, "b", "") if column.dtype == object else column
+    np.testing.assert_equal(numbers, values)
+
+
+def test_numbers_that_excel_holds_as_text(tmp_path):
+    frame = pl.DataFrame({"t": [0.5, 1.249], "a": ["1,030", "1,229"], "b": [1.249, 120]})
+    frame.write_excel(tmp_path / "t.xlsx")
+    values = [column.values.tolist() for column in read_table(tmp_path / "t.xlsx").columns]
+    assert values == [[0.5, 1.249], [1.03, 1.229], [1.249, 120]]
 
 
 def test_a_title_above_a_table_of_words(save):
