@@ -189,6 +189,17 @@ def test_fewer_than_25_frames_a_second_decide_nothing(root, name, every, decisio
     assert load(name).run(sparse).decision == decision
 
 
+def test_a_frame_lost_in_a_fault_does_not_clear_it(shared):
+    for event in read_library([shared / "events" / "smib"]):
+        record = kbrun.read(event.path)
+        sparse = replace(changed(record, lambda values, _: values[::4]), time=record.time[::4])
+        during = np.flatnonzero((sparse.time > event.t_fault) & (sparse.time < event.t_clear))
+        for channel in sparse.channels.values():
+            channel.values[during[1]] = np.nan
+        fault = load("smib").signals(sparse, ["fault"]).channels["fault"].values
+        assert fault[during].all(), event.path.name
+
+
 def test_each_source_decides_an_example(root):
     sources = set()
     for path in (root / "examples" / "events").glob("*_*.csv"):
