@@ -252,6 +252,8 @@ class SignalWriter:
             (self.value if one.type.per and f"{{{i}}}" not in idle else self.atom)(one, element)
             for i, one in enumerate(varying)
         ]
+        if issubclass(how, Memory) and how.packs:
+            signals[-how.packs :] = [f"({', '.join(signals[-how.packs :])})"]
         key = (call.function, repr(options), *signals)
         if key not in self._variables:
             number = self.remember(partial(how, *options))

@@ -21,6 +21,7 @@ class Memory:
     # Code for "a step would change nothing", which lets the fast evaluator leave it out.
     # {0} and {1} are the signals, and {last} is the latest result: None before the first.
     idle = ""
+    packs = 0  # so many of its last signals come as a tuple, the same one while they are constant
 
     def describe(self, mark: float) -> str:
         return ""

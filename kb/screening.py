@@ -95,14 +95,16 @@ class Stray(Memory):
         step_size = min(abs(voltage_step), abs(flux_step - voltage_step))
         # The rotor circuits go on moving the flux for some frames after a switching. One just
         # before the last frame has not moved it yet, and so was not noted.
-        unnoted = abs(voltage_1 - voltage_2) - abs(flux_1 - flux_2)
+        moved = abs(flux_1 - flux_2)
+        unnoted = abs(voltage_1 - voltage_2) - moved
         settling = max(
             self.step_size * exp((self.step_time - time) / SETTLING),
             unnoted * exp((time_1 - time) / SETTLING),
         )
-        turned = abs(flux_1 - flux_2) * max(ahead, 1.0)
+        frames = ahead if ahead > 1.0 else 1.0
+        turned = moved * frames
         curve = 1.5 * turned * turned / max(abs(flux_1), 0.1)  # the course is an arc, not a line
-        widening = min(max(ahead, 1.0), WIDEST)
+        widening = frames if frames < WIDEST else WIDEST
         allowed = min(limit * widening + 2.0 * (step_size + settling), most * widening) + curve
         if abs(flux_step) <= allowed:
             if step_size > settling:

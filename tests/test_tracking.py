@@ -93,7 +93,7 @@ def test_in_steady_state_the_rotor_lies_behind_xq_and_unwraps(size, lag, hertz):
     for frame in range(100):
         turn = cmath.rect(1, 2 * math.pi * hertz * frame / 50)
         angle = rotor.step(
-            frame / 50, (1 + 0.23j * current) * turn, current * turn, 1.76, 0.65, 0.23
+            frame / 50, (1 + 0.23j * current) * turn, current * turn, (1.76, 0.65, 0.23)
         )
     expected = math.degrees(cmath.phase(1 + 1.76j * current)) + 360 * hertz * 99 / 50
     assert angle == pytest.approx(expected, abs=1e-6)
