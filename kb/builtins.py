@@ -61,6 +61,7 @@ class Builtin:
 
     These reach the frame before: {last} is the result on it, {before} the first argument on it,
     {interval} the time since, and {decay} the share that a first-order lag keeps over that time.
+    Such an expression may hold a value in `new`, and ask whether that {is_known}.
     """
 
     parameters: tuple[Parameter, ...]

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from kbrun.kb.diagnostics import InputError, did_you_mean
 from kbrun.kb.encoding import encoding_of
-from kbrun.records.cells import (
-    is_value,
-)
+from kbrun.records.cells import is_value
 from kbrun.records.decimals import EXCEL
 from kbrun.records.recording import MAX_BYTES
 from kbrun.records.table_body import Body, Table, split_lines

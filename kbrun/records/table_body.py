@@ -11,12 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kbrun.kb.diagnostics import InputError
-from kbrun.records.cells import (
-    column_values,
-    is_value,
-    plain_numbers,
-    words,
-)
+from kbrun.records.cells import column_values, is_value, plain_numbers, words
 from kbrun.records.decimals import DecimalMarks
 from kbrun.records.record import spelling
 from kbrun.records.recording import Column
@@ -77,6 +72,8 @@ class Body:
         is_plain = not any(self._as_text) and "," not in self._decimals.marks
         numbers = plain_numbers(lines, delimiter, self._width) if is_plain else None
         if numbers is None:
+            if any("\ufffd" in line for line in lines):
+                self._notes.append("some letters are garbled: give the code page with --encoding")
             self.add_rows(list(self._rows(lines, delimiter)))
             return
         if any("." in line for line in lines):
@@ -153,7 +150,9 @@ class Body:
             values = parts[0] if len(parts) == 1 else _joined(parts)
             if name or values.dtype == object or not np.isnan(values).all():
                 columns.append(Column(name or f"column {index}", values, unit))
-        return Table(tuple(columns), kind, tuple(self._short_rows), tuple(self._notes[:3]))
+        return Table(
+            tuple(columns), kind, tuple(self._short_rows), tuple(dict.fromkeys(self._notes))[:3]
+        )
 
 
 def _finite(values: NDArray[Any]) -> NDArray[Any]:

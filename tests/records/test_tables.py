@@ -229,7 +229,7 @@ def test_rows_of_numbers_do_not_drown_the_code_page(save, header, encoding):
 
 def test_a_late_remark_may_be_in_any_code_page(save):
     table = read_table(save("t.csv", CLEAN + BODY * 20 + "Geprüft von uns\n", "cp1252"))
-    assert len(table.columns[0].values) == 21 * len(TIME)
+    assert len(table.columns[0].values) == 21 * len(TIME) and "--encoding" in table.notes[0]
 
 
 def test_a_record_crosses_to_another_process(save):
