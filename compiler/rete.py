@@ -13,6 +13,7 @@ logging.root.addHandler(_guard)
 collections.Mapping = collections.abc.Mapping  # type: ignore[attr-defined]
 try:
     from experta import MATCH, NOT, TEST, Fact, KnowledgeEngine, L, Rule
+    from experta.strategies import DepthStrategy
 finally:
     del collections.Mapping  # type: ignore[attr-defined]
     logging.root.removeHandler(_guard)
@@ -21,6 +22,9 @@ logging.getLogger("experta.watchers").setLevel(logging.CRITICAL)
 __all__ = ["MATCH", "NOT", "TEST", "Fact", "L", "Production", "build_engine"]
 
 Production = tuple[Sequence[Any], Callable[..., None]]  # patterns, and what to do
+
+# Its cache of keys never hits, and each look-up compares with all the alike activations in it.
+_Uncached = type("Uncached", (DepthStrategy,), {"get_key": DepthStrategy.get_key.__wrapped__})
 
 
 def build_engine(productions: Sequence[Production]) -> Any:
@@ -32,4 +36,4 @@ def build_engine(productions: Sequence[Production]) -> Any:
         f"rule_{number}": Rule(*patterns, salience=-number)(action)
         for number, (patterns, action) in enumerate(productions)
     }
-    return type("Engine", (KnowledgeEngine,), rules)()
+    return type("Engine", (KnowledgeEngine,), rules | {"__strategy__": _Uncached})()
