@@ -5,9 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from kbrun.kb.memory import TOLERANCE
-from kbrun.kb.model import Input, Value
-
-LARGEST = 1e30  # beyond any measurement; recorders write such numbers for "missing"
+from kbrun.kb.model import LARGEST, Input, Value
 
 
 class Column(NamedTuple):

@@ -243,20 +243,19 @@ class SignalWriter:
         ]
         varying = [one for one, p in pairs if not p.duration and p is not MODEL_FILE]
         how = builtin.at_once if builtin.at_once and not any(options) else builtin.how
-        if isinstance(how, str):
-            signals = [(self.value if one.type.per else self.atom)(one, element) for one in varying]
-            return self._recurring(how, signals, options, unknown_of(call.type))
-        assert isinstance(how, type)
-        idle = how.idle if self.skips_idle and issubclass(how, Memory) else ""
+        memory = how if isinstance(how, type) and issubclass(how, Memory) else None
+        idle = memory.idle if memory and self.skips_idle else ""
         signals = [  # kept in a variable where it is read twice, or by every element
             (self.value if one.type.per and f"{{{i}}}" not in idle else self.atom)(one, element)
             for i, one in enumerate(varying)
         ]
-        if issubclass(how, Memory) and how.packs:
-            signals[-how.packs :] = [f"({', '.join(signals[-how.packs :])})"]
+        if memory is None:
+            return self._recurring(str(how), signals, options, unknown_of(call.type))
+        if memory.packs:
+            signals[-memory.packs :] = [f"({', '.join(signals[-memory.packs :])})"]
         key = (call.function, repr(options), *signals)
         if key not in self._variables:
-            number = self.remember(partial(how, *options))
+            number = self.remember(partial(memory, *options))
             variable = self._new_variable(key)
             self.memory_of[variable] = number
             line = f"{variable} = m{number}.step({', '.join(['time', *signals])})"

@@ -1,5 +1,6 @@
 """`kb.toml`: what a knowledge base's folder holds, and the grid it is for."""
 
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Manifest(BaseModel):
     elements: dict[str, dict[str, Settings]] = {}  # kind, then name
 
 
-def manifest_keys(typed: dict[str, Any]) -> dict[str, Any]:
+def _in_known_case(typed: dict[str, Any]) -> dict[str, Any]:
     """The manifest's table, whatever letter case its keys were typed in."""
     data: dict[str, Any] = in_known_case(typed, Manifest)
     if "sources" in data:
@@ -47,8 +48,13 @@ def manifest_keys(typed: dict[str, Any]) -> dict[str, Any]:
     return data
 
 
+def manifest_table(text: str) -> dict[str, Any]:
+    """For changing a manifest that has been loaded, and so is valid."""
+    return _in_known_case(tomllib.loads(text))
+
+
 def read_manifest(path: Path) -> Manifest:
-    data = manifest_keys(read_toml(path))
+    data = _in_known_case(read_toml(path))
     if data.get("format", FORMAT) != FORMAT:
         raise InputError(
             f"is in format {data['format']!r}, and this kbrun reads format {FORMAT}",

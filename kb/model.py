@@ -18,6 +18,7 @@ STABLE, UNSTABLE = "stable", "unstable"
 OPERATOR, SELF, IDSS = "operator", "self", "idss"
 TREES = (SELF, IDSS)
 TREE_NAMES = {SELF: "the self-induced tree", IDSS: "the IDSS replica"}
+LARGEST = 1e30  # beyond any measurement; recorders write such numbers for "missing"
 SYSTEM = "system"  # the element of rules that stand outside any `each`
 
 TREE_PRIORITY, DEFAULT_PRIORITY, BAD_DATA_PRIORITY, MAX_PRIORITY = 10, 50, 90, 100

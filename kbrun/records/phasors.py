@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from kbrun.kb.model import LARGEST
 from kbrun.records.record import Floats
 
 Phasors = NDArray[np.complex128]
@@ -44,7 +45,7 @@ def fourier(time: Floats, wave: Floats, frames: Floats, frequency: float, skew: 
 
     The window is an integral over time, so the sample rate may be anything and may change.
     """
-    known = np.abs(wave) < 1e30  # recorders write larger numbers for "missing"
+    known = np.abs(wave) < LARGEST
     if not known.all():
         time, wave = time[known], wave[known]
     if len(time) < 2:

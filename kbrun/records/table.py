@@ -75,7 +75,7 @@ def _read_delimited(path: Path, encoding: str | None, text: Collection[str]) -> 
             delimiter = _delimiter(head)
             body = Body(list(split_lines(head, delimiter)), str(path), text, delimiter)
             for lines in body.blocks(chain(head, file)):
-                body.add_lines(lines, delimiter)
+                body.add_lines(lines)
     except (UnicodeError, LookupError, csv.Error) as error:
         hint = "if the code page is the cause, give it with --encoding"
         raise InputError(f"cannot be read as a table: {error}", str(path), hint) from None

@@ -47,7 +47,7 @@ class Body:
         self, head: list[list[str]], name: str, text: Collection[str], delimiter: str
     ) -> None:
         self.head = head
-        self._name = name
+        self._name, self._delimiter = name, delimiter
         if max(map(len, head), default=0) > MAX_COLUMNS:
             raise InputError(f"has more than the limit of {MAX_COLUMNS} columns", name)
         if not any(cell.strip() for row in head for cell in row):
@@ -68,27 +68,27 @@ class Body:
             yield block
             self._line += len(block)
 
-    def add_lines(self, lines: list[str], delimiter: str) -> None:
+    def add_lines(self, lines: list[str]) -> None:
         is_plain = not any(self._as_text) and "," not in self._decimals.marks
-        numbers = plain_numbers(lines, delimiter, self._width) if is_plain else None
+        numbers = plain_numbers(lines, self._delimiter, self._width) if is_plain else None
         if numbers is None:
             if any("\ufffd" in line for line in lines):
                 self._notes.append("some letters are garbled: give the code page with --encoding")
-            self.add_rows(list(self._rows(lines, delimiter)))
+            self.add_rows(list(self._rows(lines)))
             return
         if any("." in line for line in lines):
             self._decimals.marks = ["."] * self._width
         self._parts.append(_finite(numbers.T.copy()))
         self._count += len(numbers)
 
-    def _rows(self, lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    def _rows(self, lines: list[str]) -> Iterator[list[str]]:
         """A quoted cell may hold several lines, but not whole rows."""
-        reader, line = split_lines(lines, delimiter), 0
+        reader, line = split_lines(lines, self._delimiter), 0
         with suppress(csv.Error):  # a cell of endless length
             for row in reader:
                 opening, *more = lines[line : reader.line_num]
                 is_open = more and "".join([opening, *more]).count('"') % 2
-                if is_open or any(self._is_like_a_row(one.split(delimiter)) for one in more[:-1]):
+                if is_open or any(map(self._is_like_a_row, more[:-1])):
                     break
                 line = reader.line_num
                 yield row
@@ -96,7 +96,8 @@ class Body:
             where = f"{self._name}, line {self._line + line + 1}"
             raise InputError('a quote (") opens here, and is not closed in this row', where)
 
-    def _is_like_a_row(self, cells: list[str]) -> bool:
+    def _is_like_a_row(self, line: str) -> bool:
+        cells = line.split(self._delimiter)
         has_value = any(self._as_text) or any(is_value(cell.strip()) for cell in cells)
         return len(cells) >= self._width > 1 and has_value
 

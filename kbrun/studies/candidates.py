@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -17,7 +16,7 @@ from kbrun.compiler.typecheck import split_name
 from kbrun.engine.knowledge import KnowledgeBase, load
 from kbrun.kb.diagnostics import InputError, SourceFile
 from kbrun.kb.files import read_text, write_text
-from kbrun.kb.manifest import FORMAT, MANIFEST_NAME, manifest_keys
+from kbrun.kb.manifest import FORMAT, MANIFEST_NAME, manifest_table
 from kbrun.kb.model import STABLE, TREES, Input
 from kbrun.kb.units import parse_unit
 from kbrun.learn.combinations import is_sum
@@ -120,7 +119,7 @@ class Candidate:
         return load(self._scratch)
 
     def _claim_tree_file(self) -> str:
-        manifest = manifest_keys(tomllib.loads(self._files[MANIFEST_NAME]))
+        manifest = manifest_table(self._files[MANIFEST_NAME])
         name = Path(manifest["sources"].get(self.source, "")).as_posix()
         if name not in self._files:
             name = self.source + SUFFIX
@@ -183,7 +182,7 @@ def _first_manifest(lone_file: KnowledgeBase | None) -> str:
 
 def _with_source(text: str, source: str, name: str) -> str:
     """The manifest with one source set, and with its comments where its layout is the usual."""
-    wanted = manifest_keys(tomllib.loads(text))
+    wanted = manifest_table(text)
     named_before = source in wanted["sources"]
     wanted["sources"][source] = name
     line = f"{source} = {quoted(name)}"
@@ -191,7 +190,7 @@ def _with_source(text: str, source: str, name: str) -> str:
         (rf"^{source}\s*=.*", line) if named_before else (r"^\[sources].*", rf"\g<0>\n{line}")
     )
     edited = re.sub(pattern, put, text, count=1, flags=re.MULTILINE)
-    return edited if manifest_keys(tomllib.loads(edited)) == wanted else tomli_w.dumps(wanted)
+    return edited if manifest_table(edited) == wanted else tomli_w.dumps(wanted)
 
 
 def _name(definition: str) -> str:

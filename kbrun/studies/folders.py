@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from kbrun.compiler.sources import SHIPPED
 from kbrun.engine.knowledge import KnowledgeBase, load
 from kbrun.kb.diagnostics import InputError
 from kbrun.kb.files import read_text, write_text
-from kbrun.kb.manifest import MANIFEST_NAME, Manifest, manifest_keys
+from kbrun.kb.manifest import MANIFEST_NAME, Manifest, manifest_table
 
 PREVIOUS, INCOMING = ".previous", ".incoming"
 COMPANIONS = (".kbr", ".toml", ".md")  # maps and notes beside the rules
@@ -111,7 +110,7 @@ def _pointing_at(incoming: str, files: Files) -> str:
     def moved(name: str) -> str:
         return f"{incoming}/{name}" if Path(os.path.normpath(name)).as_posix() in files else name
 
-    manifest = manifest_keys(tomllib.loads(files[MANIFEST_NAME]))
+    manifest = manifest_table(files[MANIFEST_NAME])
     sources = Manifest.model_validate(manifest).sources.model_dump(exclude_none=True)
     manifest["sources"] = {
         source: moved(names) if isinstance(names, str) else [*map(moved, names)]
